@@ -1,0 +1,7 @@
+//! Files that are written whole or not at all, and versioned tensor files.
+
+mod tensors;
+mod whole;
+
+pub use tensors::{Decoded, Format, Precision, Tensors};
+pub use whole::{fingerprint, read, write_whole, write_whole_if_absent};

@@ -1,0 +1,45 @@
+use std::{
+    fs,
+    io::{self, Write},
+    path::Path,
+};
+
+use anyhow::{Context, Result};
+use sha2::{Digest, Sha256};
+use tempfile::NamedTempFile;
+
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    fs::read(path).with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// Replaces `path` in one step, creating its folder. A reader sees the old file or the new one, never a part.
+pub fn write_whole(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    write_draft(path, bytes.as_ref(), |draft| draft.persist(path).map(drop).map_err(|failure| failure.error))
+}
+
+/// Like [`write_whole`], but leaves an existing file as it is. Of several writers at once, one wins.
+pub fn write_whole_if_absent(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    write_draft(path, bytes.as_ref(), |draft| match draft.persist_noclobber(path) {
+        Err(failure) if failure.error.kind() != io::ErrorKind::AlreadyExists => Err(failure.error),
+        _ => Ok(()),
+    })
+}
+
+fn write_draft(path: &Path, bytes: &[u8], place: impl FnOnce(NamedTempFile) -> io::Result<()>) -> Result<()> {
+    let write = || -> io::Result<()> {
+        let folder = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        fs::create_dir_all(folder)?;
+        // Made as any new file is, so that it gets the user's usual permissions.
+        let mut draft = tempfile::Builder::new().prefix(".draft").make_in(folder, |path| fs::File::create_new(path))?;
+        draft.as_file_mut().write_all(bytes)?;
+        draft.as_file().sync_data()?;
+        place(draft)
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// The SHA-256 of the parts joined, in hexadecimal.
+pub fn fingerprint<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> String {
+    let digest = parts.into_iter().fold(Sha256::new(), Sha256::chain_update).finalize();
+    digest.iter().map(|byte| format!("{byte:02x}")).collect()
+}
