@@ -1,0 +1,136 @@
+//! Each kernel against a plain version of itself, over seeded random shapes.
+
+use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng, seq::IndexedRandom};
+use whyslide_kernels::*;
+
+fn random(rng: &mut ChaCha8Rng, len: usize) -> Vec<f32> {
+    (0..len).map(|_| rng.random_range(-1.0..1.0)).collect()
+}
+
+#[track_caller]
+fn assert_close(found: &[f32], expected: &[f32], case: impl std::fmt::Debug) {
+    assert_eq!(found.len(), expected.len(), "{case:?}");
+    let largest = expected.iter().fold(1e-3f32, |most, value| most.max(value.abs()));
+    for (index, (found, expected)) in found.iter().zip(expected).enumerate() {
+        assert!((found - expected).abs() <= 1e-4 * largest, "{case:?}: {found} is not {expected} at {index}");
+    }
+}
+
+/// Every (output pixel, tap, input pixel) of a window.
+fn connections(window: Window) -> Vec<(usize, usize, usize)> {
+    let (height, width) = (window.out_height(), window.out_width());
+    let mut found = Vec::new();
+    for pixel in 0..window.batch * height * width {
+        for tap in 0..window.kernel * window.kernel {
+            let y = (pixel / width % height * window.stride + tap / window.kernel).wrapping_sub(window.padding);
+            let x = (pixel % width * window.stride + tap % window.kernel).wrapping_sub(window.padding);
+            if y < window.height && x < window.width {
+                found.push((pixel, tap, (pixel / width / height * window.height + y) * window.width + x));
+            }
+        }
+    }
+    found
+}
+
+fn random_conv(rng: &mut ChaCha8Rng, winograd: bool) -> Conv {
+    let widths: &[usize] = if winograd { &[16, 32, 48, 64, 80, 144] } else { &[1, 3, 7, 16, 33, 64, 70] };
+    let (kernel, stride) = if winograd { (3, 1) } else { (rng.random_range(1..=5), rng.random_range(1..=3)) };
+    let mut side = || rng.random_range(kernel..22);
+    let size = [side() % 4 + 1, side(), side(), *widths.choose(rng).unwrap()];
+    Conv {
+        input: Window::new(size, kernel, stride, rng.random_range(0..kernel)),
+        outputs: *widths.choose(rng).unwrap(),
+    }
+}
+
+#[test]
+fn convolution_and_its_gradients_match_the_definition() {
+    let rng = &mut ChaCha8Rng::seed_from_u64(1);
+    let wide = Conv { input: Window::new([1, 9, 230, 16], 3, 1, 1), outputs: 16 };
+    let tall = Conv { input: Window::new([2, 170, 21, 3], 7, 2, 3), outputs: 80 };
+    for case in 0..120 {
+        let shape = [wide, tall].get(case).copied().unwrap_or_else(|| random_conv(rng, case % 3 == 0));
+        let (window, inputs, outputs) = (shape.input, shape.input.channels, shape.outputs);
+        let out_len = window.out_shape(outputs).iter().product();
+        let input = random(rng, window.batch * window.height * window.width * inputs);
+        let weights = random(rng, window.kernel * window.kernel * inputs * outputs);
+        let (bias, residual, gradient) = (random(rng, outputs), random(rng, out_len), random(rng, out_len));
+
+        let (mut output, mut by_input, mut by_weight) =
+            (vec![0.; out_len], vec![0.; input.len()], vec![0.; weights.len()]);
+        for (to, tap, from) in connections(window) {
+            for (i, o) in (0..inputs).flat_map(|i| (0..outputs).map(move |o| (i, o))) {
+                let (to, weight, from) = (to * outputs + o, (tap * inputs + i) * outputs + o, from * inputs + i);
+                output[to] += input[from] * weights[weight];
+                by_input[from] += gradient[to] * weights[weight];
+                by_weight[weight] += gradient[to] * input[from];
+            }
+        }
+        let finished: Vec<f32> = (0..out_len).map(|i| (output[i] + bias[i % outputs] + residual[i]).max(0.)).collect();
+
+        let packed = PackedWeights::new(shape, &weights);
+        let finish = Finish { bias: Some(&bias), residual: Some(&residual), relu: true };
+        assert_close(&conv(shape, &input, &packed, Finish::default()), &output, shape);
+        assert_close(&conv(shape, &input, &packed, finish), &finished, shape);
+        let side = window.out_height().min(window.out_width()).min(2 + case % 2);
+        let pool = Window::new(window.out_shape(outputs), side, 2, side / 3);
+        let rectified: Vec<f32> = (0..out_len).map(|i| (output[i] + bias[i % outputs]).max(0.)).collect();
+        assert_close(&conv_pooled(shape, &input, &packed, &bias, pool), &max_pool(pool, &rectified), shape);
+        assert_close(&conv_input_gradient(shape, &weights, &gradient), &by_input, shape);
+        assert_close(&conv_weight_gradient(shape, &input, &gradient), &by_weight, shape);
+    }
+}
+
+#[test]
+fn results_do_not_depend_on_the_thread_count() {
+    let rng = &mut ChaCha8Rng::seed_from_u64(2);
+    for stride in [1, 2] {
+        let shape = Conv { input: Window::new([9, 30, 27, 32], 3, stride, 1), outputs: 80 };
+        let (input, weights) = (random(rng, 9 * 30 * 27 * 32), random(rng, 9 * 32 * 80));
+        let [one, five] = [1, 5].map(|threads| {
+            rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| {
+                let output = conv(shape, &input, &PackedWeights::new(shape, &weights), Finish::default());
+                let normalised = batch_norm(&output, &[1.; 80], &[0.; 80], None, true).0;
+                [
+                    conv_input_gradient(shape, &weights, &output),
+                    conv_weight_gradient(shape, &input, &output),
+                    normalised,
+                ]
+            })
+        });
+        assert!(one == five);
+    }
+}
+
+#[test]
+fn pooling_gives_ties_to_the_first_value() {
+    let rng = &mut ChaCha8Rng::seed_from_u64(3);
+    for _ in 0..60 {
+        let Window { batch, height, width, channels, kernel, stride, .. } = random_conv(rng, false).input;
+        let window = Window::new([batch, height, width, channels], kernel, stride, rng.random_range(0..=kernel / 2));
+        let input: Vec<f32> = random(rng, batch * height * width * channels).iter().map(|x| (x * 2.).round()).collect();
+        let gradient = random(rng, window.out_shape(channels).iter().product());
+        let mut best = vec![(f32::NEG_INFINITY, 0); gradient.len()];
+        for (to, _, from) in connections(window) {
+            for (best, from) in best[to * channels..][..channels].iter_mut().zip(from * channels..) {
+                if input[from] > best.0 {
+                    *best = (input[from], from);
+                }
+            }
+        }
+        let mut by_input = vec![0.; input.len()];
+        best.iter().zip(&gradient).for_each(|(best, gradient)| by_input[best.1] += gradient);
+
+        let (output, winners) = max_pool_with_winners(window, &input);
+        assert_eq!(output, best.iter().map(|best| best.0).collect::<Vec<_>>());
+        assert_eq!(max_pool(window, &input), output);
+        assert_close(&max_pool_gradient(window, &winners, &gradient), &by_input, window);
+    }
+}
+
+#[test]
+fn the_variance_survives_a_large_mean() {
+    let input: Vec<f32> = (0..1000).map(|index| 10_000. + (index % 2) as f32).collect();
+    let (_, statistics) = batch_norm(&input, &[1.], &[0.], None, false);
+    assert_eq!((statistics.mean[0], statistics.variance[0]), (10_000.5, 0.25));
+}
