@@ -1,0 +1,155 @@
+//! The backward passes, registered with Burn's autodiff.
+
+use std::sync::Arc;
+
+use burn::backend::{
+    Autodiff, AutodiffBackend, Flex, TensorMetadata,
+    autodiff::{
+        checkpoint::{base::Checkpointer, strategy::CheckpointStrategy},
+        grads::Gradients,
+        ops::{Backward, Ops, OpsKind},
+    },
+    flex::FlexTensor,
+    ops::{ActivationOps, FloatTensorOps},
+    tensor::FloatTensor,
+};
+use whyslide_kernels::{self as kernels, AdamW, Conv, Statistics, Window};
+
+use super::{
+    Maybe, PackedOnce, Tuned,
+    cpu::{dense, owned, shaped, slice},
+};
+
+/// Links `$output` to its parents in the graph, keeping `$state` only if one of them wants a gradient.
+macro_rules! record {
+    ($backward:ident, $parents:expr, $state:expr, $output:expr) => {
+        match $backward.prepare::<C>($parents).compute_bound().stateful() {
+            OpsKind::Tracked(node) => node.finish($state, $output),
+            OpsKind::UnTracked(node) => node.finish($output),
+        }
+    };
+}
+
+#[derive(Debug)]
+struct ConvBackward;
+
+impl Backward<Flex, 2> for ConvBackward {
+    type State = (FlexTensor, FlexTensor, Conv);
+
+    fn backward(self, ops: Ops<Self::State, 2>, gradients: &mut Gradients, _: &mut Checkpointer) {
+        let ((input, weight, shape), [input_node, weight_node]) = (ops.state, ops.parents);
+        let gradient = dense(gradients.consume::<Flex>(&ops.node));
+        if let Some(node) = weight_node {
+            let values = kernels::conv_weight_gradient(shape, slice(&input), slice(&gradient));
+            gradients.register::<Flex>(node.id, shaped(values, weight.shape()));
+        }
+        if let Some(node) = input_node {
+            let values = kernels::conv_input_gradient(shape, slice(&weight), slice(&gradient));
+            gradients.register::<Flex>(node.id, shaped(values, input.shape()));
+        }
+    }
+}
+
+#[derive(Debug)]
+struct NormBackward;
+
+#[derive(Clone, Debug)]
+struct NormState {
+    input: FlexTensor,
+    /// Kept when a ReLU followed.
+    output: Option<FlexTensor>,
+    scale: FlexTensor,
+    batch: Statistics,
+}
+
+impl Backward<Flex, 4> for NormBackward {
+    type State = NormState;
+
+    fn backward(self, ops: Ops<Self::State, 4>, gradients: &mut Gradients, _: &mut Checkpointer) {
+        let NormState { input, output, scale, batch } = &ops.state;
+        let gradient = owned(gradients.consume::<Flex>(&ops.node));
+        let found =
+            kernels::batch_norm_gradients(slice(input), output.as_ref().map(slice), slice(scale), batch, gradient);
+        let found = [(found.input, input), (found.scale, scale), (found.shift, scale), (found.residual, input)];
+        for (node, (values, like)) in ops.parents.into_iter().zip(found) {
+            if let Some(node) = node {
+                gradients.register::<Flex>(node.id, shaped(values, like.shape()));
+            }
+        }
+    }
+}
+
+#[derive(Debug)]
+struct PoolBackward;
+
+impl Backward<Flex, 1> for PoolBackward {
+    type State = (Window, Arc<Vec<u8>>);
+
+    fn backward(self, ops: Ops<Self::State, 1>, gradients: &mut Gradients, _: &mut Checkpointer) {
+        let ((window, winners), gradient) = (ops.state, dense(gradients.consume::<Flex>(&ops.node)));
+        if let [Some(node)] = ops.parents {
+            let values = kernels::max_pool_gradient(window, &winners, slice(&gradient));
+            gradients.register::<Flex>(node.id, shaped(values, window.shape()));
+        }
+    }
+}
+
+impl<C: CheckpointStrategy> Tuned for Autodiff<Flex, C> {
+    fn tuned_conv(
+        input: FloatTensor<Self>,
+        weight: FloatTensor<Self>,
+        bias: Maybe<Self>,
+        residual: Maybe<Self>,
+        shape: Conv,
+        relu: bool,
+        packed: PackedOnce,
+    ) -> FloatTensor<Self> {
+        let ((input, input_node), (weight, weight_node)) = (input.into_parts(), weight.into_parts());
+        let (input, weight) = (dense(input), dense(weight));
+        let output = Flex::tuned_conv(input.clone(), weight.clone(), Maybe::None, Maybe::None, shape, false, packed);
+        let output = record!(ConvBackward, [input_node, weight_node], (input, weight, shape), output);
+        // In training, the large layers leave these steps to their batch norm.
+        let bias = bias.into_option().map(|bias| Self::float_reshape(bias, [1, 1, 1, shape.outputs].into()));
+        let output = bias.into_iter().chain(residual.into_option()).fold(output, Self::float_add);
+        if relu { Self::relu(output) } else { output }
+    }
+
+    fn tuned_batch_norm(
+        input: FloatTensor<Self>,
+        scale: FloatTensor<Self>,
+        shift: FloatTensor<Self>,
+        residual: Maybe<Self>,
+        relu: bool,
+    ) -> (FloatTensor<Self>, FloatTensor<Self>, FloatTensor<Self>) {
+        let (input, input_node) = input.into_parts();
+        let ((scale, scale_node), (shift, shift_node)) = (scale.into_parts(), shift.into_parts());
+        let (residual, residual_node) = match residual.into_option().map(|residual| residual.into_parts()) {
+            Some((residual, node)) => (Maybe::Some(residual), node),
+            // The number of parents is fixed, so a constant's node, which takes no gradient, stands in.
+            None => (Maybe::None, Self::from_inner(shift.clone()).node()),
+        };
+        let (input, scale) = (dense(input), dense(scale));
+        let (output, mean, variance) = Flex::tuned_batch_norm(input.clone(), scale.clone(), shift, residual, relu);
+        let batch = Statistics { mean: slice(&mean).to_vec(), variance: slice(&variance).to_vec() };
+        let state = NormState { input, output: relu.then(|| output.clone()), scale, batch };
+        let output = record!(NormBackward, [input_node, scale_node, shift_node, residual_node], state, output);
+        (output, Self::from_inner(mean), Self::from_inner(variance))
+    }
+
+    fn tuned_max_pool(input: FloatTensor<Self>, window: Window) -> FloatTensor<Self> {
+        let (input, node) = input.into_parts();
+        let (output, winners) = kernels::max_pool_with_winners(window, slice(&dense(input)));
+        record!(PoolBackward, [node], (window, Arc::new(winners)), shaped(output, window.out_shape(window.channels)))
+    }
+
+    fn tuned_adamw(
+        gradient: FloatTensor<Self>,
+        values: FloatTensor<Self>,
+        mean: FloatTensor<Self>,
+        square: FloatTensor<Self>,
+        update: AdamW,
+    ) -> (FloatTensor<Self>, FloatTensor<Self>, FloatTensor<Self>) {
+        let [gradient, values, mean, square] = [gradient, values, mean, square].map(Self::inner);
+        <[FlexTensor; 3]>::from(Flex::tuned_adamw(gradient, values, mean, square, update)).map(Self::from_inner).into()
+    }
+}

@@ -1,0 +1,63 @@
+use burn::tensor::Tensor;
+
+use crate::ops::{self, Pool};
+
+/// A convolution, followed by a batch norm or else a bias. A dense layer is one with a kernel of 1.
+///
+/// Its tensors are named as in PyTorch: `name.weight`, `norm.running_mean` and so on.
+#[derive(Clone, Debug)]
+pub struct Layer {
+    pub name: String,
+    pub norm: Option<String>,
+    pub inputs: usize,
+    pub outputs: usize,
+    pub kernel: usize,
+    pub stride: usize,
+    pub padding: usize,
+}
+
+impl Layer {
+    /// At stride 1, with a bias, and padded so that an odd kernel keeps the size.
+    pub fn new(name: impl Into<String>, inputs: usize, outputs: usize, kernel: usize) -> Self {
+        Self { name: name.into(), norm: None, inputs, outputs, kernel, stride: 1, padding: kernel / 2 }
+    }
+
+    pub fn with_norm(self, name: impl Into<String>) -> Self {
+        Self { norm: Some(name.into()), ..self }
+    }
+
+    pub fn with_stride(self, stride: usize) -> Self {
+        Self { stride, ..self }
+    }
+
+    pub(crate) fn weight(&self) -> String {
+        format!("{}.weight", self.name)
+    }
+
+    pub(crate) fn bias(&self) -> String {
+        format!("{}.bias", self.norm.as_ref().unwrap_or(&self.name))
+    }
+
+    /// The names of the batch norm's scale, running mean and running variance.
+    pub(crate) fn norm_tensors(&self) -> Option<[String; 3]> {
+        self.norm.as_ref().map(|norm| ["weight", "running_mean", "running_var"].map(|part| format!("{norm}.{part}")))
+    }
+}
+
+/// A network's layers, callable by name.
+pub trait Layers {
+    /// Runs the layer, adds `residual`, then applies a ReLU if asked.
+    fn run(&self, name: &str, input: Tensor<4>, residual: Option<Tensor<4>>, relu: bool) -> Tensor<4>;
+
+    fn linear(&self, name: &str, input: Tensor<4>) -> Tensor<4> {
+        self.run(name, input, None, false)
+    }
+
+    fn relu(&self, name: &str, input: Tensor<4>) -> Tensor<4> {
+        self.run(name, input, None, true)
+    }
+
+    fn relu_pooled(&self, name: &str, input: Tensor<4>, pool: Pool) -> Tensor<4> {
+        ops::max_pool(self.relu(name, input), pool)
+    }
+}

@@ -1,0 +1,24 @@
+//! Convolutional networks on Burn, with tuned CPU operations in place of its slowest ones.
+//!
+//! A network is a list of [`Layer`]s and a function that calls them through [`Layers`]. That one function serves
+//! for inference, given a [`Frozen`] network, and for training, inside [`Trainer::step`].
+//! Activations are `[batch, height, width, channels]`.
+
+mod extension;
+mod frozen;
+mod layer;
+pub mod ops;
+mod pretrained;
+pub mod resnet;
+mod tensor;
+mod trainer;
+mod weights;
+
+pub use burn::tensor::{Tensor, activation};
+pub use frozen::Frozen;
+pub use layer::{Layer, Layers};
+pub use pretrained::imagenet_resnet18;
+pub use tensor::{Normalisation, image_batch, tensor, tensor_beside, values};
+pub use trainer::{Schedule, Trainer};
+pub use weights::Weights;
+pub use whyslide_kernels::vector_bits;

@@ -1,0 +1,98 @@
+//! The tuned operations, on Burn's tensors.
+
+use burn::{backend::Dispatch, tensor::Tensor};
+use whyslide_kernels::{AdamW, Conv, Window};
+
+use crate::{
+    Layer,
+    extension::{Maybe, PackedOnce, Tuned},
+};
+
+fn maybe<const D: usize>(tensor: Option<Tensor<D>>) -> Maybe<Dispatch> {
+    tensor.map_or(Maybe::None, |tensor| Maybe::Some(tensor.into_dispatch()))
+}
+
+/// A layer's filters, flattened from `[kernel, kernel, inputs, outputs]`, and its bias.
+pub struct Filters {
+    weight: Tensor<1>,
+    bias: Option<Tensor<1>>,
+    packed: PackedOnce,
+}
+
+impl Filters {
+    pub fn new(weight: Tensor<1>, bias: Option<Tensor<1>>) -> Self {
+        Self { weight, bias, packed: PackedOnce::default() }
+    }
+}
+
+fn shape_of(layer: &Layer, input: &Tensor<4>) -> Conv {
+    Conv { input: Window::new(input.dims(), layer.kernel, layer.stride, layer.padding), outputs: layer.outputs }
+}
+
+pub fn conv(layer: &Layer, filters: &Filters, input: Tensor<4>, residual: Option<Tensor<4>>, relu: bool) -> Tensor<4> {
+    let shape = shape_of(layer, &input);
+    Tensor::from_dispatch(Dispatch::tuned_conv(
+        input.into_dispatch(),
+        filters.weight.clone().into_dispatch(),
+        maybe(filters.bias.clone()),
+        maybe(residual),
+        shape,
+        relu,
+        filters.packed.clone(),
+    ))
+}
+
+/// [`conv`] with a ReLU and then [`max_pool`], without the large tensor between them.
+pub fn conv_pooled(layer: &Layer, filters: &Filters, input: Tensor<4>, pool: Pool) -> Tensor<4> {
+    let Some(bias) = filters.bias.clone() else { return max_pool(conv(layer, filters, input, None, true), pool) };
+    let (shape, weight) = (shape_of(layer, &input), filters.weight.clone().into_dispatch());
+    let pool = pool.over(shape.input.out_shape(shape.outputs));
+    let packed = filters.packed.clone();
+    Tensor::from_dispatch(Dispatch::tuned_conv_pooled(
+        input.into_dispatch(),
+        weight,
+        bias.into_dispatch(),
+        shape,
+        pool,
+        packed,
+    ))
+}
+
+/// Normalises by the batch's own statistics. Gives the output, the mean and the biased variance.
+pub fn batch_norm(
+    input: Tensor<4>,
+    scale: Tensor<1>,
+    shift: Tensor<1>,
+    residual: Option<Tensor<4>>,
+    relu: bool,
+) -> (Tensor<4>, Tensor<1>, Tensor<1>) {
+    let (scale, shift) = (scale.into_dispatch(), shift.into_dispatch());
+    let (output, mean, variance) =
+        Dispatch::tuned_batch_norm(input.into_dispatch(), scale, shift, maybe(residual), relu);
+    (Tensor::from_dispatch(output), Tensor::from_dispatch(mean), Tensor::from_dispatch(variance))
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Pool {
+    pub kernel: usize,
+    pub stride: usize,
+    pub padding: usize,
+}
+
+impl Pool {
+    fn over(self, shape: [usize; 4]) -> Window {
+        Window::new(shape, self.kernel, self.stride, self.padding)
+    }
+}
+
+pub fn max_pool(input: Tensor<4>, pool: Pool) -> Tensor<4> {
+    let window = pool.over(input.dims());
+    Tensor::from_dispatch(Dispatch::tuned_max_pool(input.into_dispatch(), window))
+}
+
+/// Updates values and their two moments.
+pub(crate) fn adamw(update: AdamW, gradient: Tensor<1>, state: [Tensor<1>; 3]) -> [Tensor<1>; 3] {
+    let [values, mean, square] = state.map(Tensor::into_dispatch);
+    <[_; 3]>::from(Dispatch::tuned_adamw(gradient.into_dispatch(), values, mean, square, update))
+        .map(Tensor::from_dispatch)
+}

@@ -1,0 +1,42 @@
+//! ResNet-18, cut after any of its four stages, with torchvision's names.
+
+use burn::tensor::Tensor;
+
+use crate::{Layer, Layers, ops::Pool};
+
+/// The channels that a stage (1 to 4) puts out.
+pub const fn channels(stage: usize) -> usize {
+    32 << stage
+}
+
+pub fn layers(stages: usize) -> Vec<Layer> {
+    let mut layers = vec![Layer::new("conv1", 3, 64, 7).with_stride(2).with_norm("bn1")];
+    for (stage, block) in blocks(stages) {
+        let (name, outputs) = (format!("layer{stage}.{block}"), channels(stage));
+        let (inputs, stride) = if halves(stage, block) { (outputs / 2, 2) } else { (outputs, 1) };
+        let layer = |conv: &str, norm: &str, inputs, kernel| {
+            Layer::new(format!("{name}.{conv}"), inputs, outputs, kernel).with_norm(format!("{name}.{norm}"))
+        };
+        layers.extend([layer("conv1", "bn1", inputs, 3).with_stride(stride), layer("conv2", "bn2", outputs, 3)]);
+        layers.extend(halves(stage, block).then(|| layer("downsample.0", "downsample.1", inputs, 1).with_stride(2)));
+    }
+    layers
+}
+
+pub fn forward(net: &dyn Layers, stages: usize, images: Tensor<4>) -> Tensor<4> {
+    let stem = net.relu_pooled("conv1", images, Pool { kernel: 3, stride: 2, padding: 1 });
+    blocks(stages).fold(stem, |input, (stage, block)| {
+        let name = |layer: &str| format!("layer{stage}.{block}.{layer}");
+        let shortcut =
+            if halves(stage, block) { net.linear(&name("downsample.0"), input.clone()) } else { input.clone() };
+        net.run(&name("conv2"), net.relu(&name("conv1"), input), Some(shortcut), true)
+    })
+}
+
+fn blocks(stages: usize) -> impl Iterator<Item = (usize, usize)> {
+    (1..=stages).flat_map(|stage| [(stage, 0), (stage, 1)])
+}
+
+fn halves(stage: usize, block: usize) -> bool {
+    stage > 1 && block == 0
+}

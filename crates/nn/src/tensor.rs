@@ -1,0 +1,56 @@
+//! Between plain vectors and Burn's tensors.
+
+use burn::tensor::{Device, Tensor, TensorData};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+/// What is subtracted from 8-bit red, green and blue, and what they are then divided by.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Normalisation {
+    pub mean: [f32; 3],
+    pub deviation: [f32; 3],
+}
+
+impl Normalisation {
+    pub const IMAGENET: Self = Self { mean: [123.675, 116.28, 103.53], deviation: [58.395, 57.12, 57.375] };
+}
+
+pub fn tensor<const D: usize>(values: Vec<f32>, shape: [usize; D]) -> Tensor<D> {
+    Tensor::from_data(TensorData::new(values, shape), &Device::flex())
+}
+
+/// A constant that can be combined with `other`, whether or not that is being trained.
+pub fn tensor_beside<const D: usize, const E: usize>(
+    other: &Tensor<E>,
+    values: Vec<f32>,
+    shape: [usize; D],
+) -> Tensor<D> {
+    Tensor::from_data(TensorData::new(values, shape), &other.device())
+}
+
+pub fn values<const D: usize>(tensor: Tensor<D>) -> Vec<f32> {
+    tensor.into_data().try_into_vec().expect("every tensor holds f32")
+}
+
+/// The network input for RGB images of one size, laid end to end.
+pub fn image_batch(
+    pixels: &[u8],
+    height: usize,
+    width: usize,
+    Normalisation { mean, deviation }: Normalisation,
+) -> Tensor<4> {
+    // Sixteen pixels are a whole number of vectors, so the loop needs no shuffles.
+    const RUN: usize = 48;
+    const BLOCK: usize = 1024 * RUN;
+    let gain: [f32; RUN] = std::array::from_fn(|index| deviation[index % 3].recip());
+    let bias: [f32; RUN] = std::array::from_fn(|index| -mean[index % 3] / deviation[index % 3]);
+    let mut input = vec![0.; pixels.len()];
+    input.par_chunks_mut(BLOCK).zip(pixels.par_chunks(BLOCK)).for_each(|(input, pixels)| {
+        for (input, pixels) in input.chunks_mut(RUN).zip(pixels.chunks(RUN)) {
+            for ((input, &pixel), (gain, bias)) in input.iter_mut().zip(pixels).zip(gain.iter().zip(&bias)) {
+                *input = f32::from(pixel) * gain + bias;
+            }
+        }
+    });
+    tensor(input, [pixels.len() / (height * width * 3), height, width, 3])
+}

@@ -1,0 +1,156 @@
+//! Gradient descent with AdamW, in steps that can be stored and resumed exactly.
+
+use std::{cell::RefCell, collections::BTreeMap};
+
+use anyhow::{Result, ensure};
+use burn::tensor::Tensor;
+use whyslide_kernels::AdamW;
+use whyslide_store::{Precision, Tensors};
+
+use crate::{
+    Layer, Layers, Weights,
+    ops::{self, Filters},
+    tensor, values,
+};
+
+/// How far one batch moves a batch norm's running statistics.
+const NORM_MOMENTUM: f32 = 0.02;
+const WARM_UP_SHARE: f32 = 0.04;
+
+/// A linear warm-up to `learning_rate`, then a cosine to zero.
+#[derive(Clone, Copy, Debug)]
+pub struct Schedule {
+    pub steps: usize,
+    pub learning_rate: f32,
+    /// Applies to filters, not to biases or batch norms.
+    pub weight_decay: f32,
+}
+
+impl Schedule {
+    fn rate(&self, step: usize) -> f32 {
+        let progress = (step as f32 + 0.5) / self.steps as f32;
+        self.learning_rate * (progress / WARM_UP_SHARE).min(1.) * (1. + (progress * std::f32::consts::PI).cos()) / 2.
+    }
+}
+
+pub struct Trainer {
+    layers: Vec<Layer>,
+    /// Each learnt tensor, with the two moments of its gradient.
+    learnt: BTreeMap<String, [Tensor<1>; 3]>,
+    running: BTreeMap<String, Vec<f32>>,
+    schedule: Schedule,
+    done: usize,
+}
+
+impl Trainer {
+    pub fn new(weights: Weights, schedule: Schedule) -> Self {
+        let (running, learnt): (BTreeMap<_, _>, _) =
+            weights.values.into_iter().partition(|(name, _)| name.contains(".running_"));
+        let with_moments = |(name, values): (String, Vec<f32>)| {
+            let len = values.len();
+            (name, [values, vec![0.; len], vec![0.; len]].map(|values| tensor(values, [len])))
+        };
+        Self {
+            layers: weights.layers,
+            learnt: learnt.into_iter().map(with_moments).collect(),
+            running,
+            schedule,
+            done: 0,
+        }
+    }
+
+    pub fn steps_done(&self) -> usize {
+        self.done
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.done >= self.schedule.steps
+    }
+
+    /// Takes one step down the scalar that `loss` computes, and returns that scalar.
+    pub fn step(&mut self, loss: impl FnOnce(&dyn Layers) -> Tensor<1>) -> Result<f32> {
+        let tracked =
+            self.learnt.iter().map(|(name, [values, ..])| (name.clone(), values.clone().autodiff().require_grad()));
+        let pass = Pass { layers: &self.layers, tracked: tracked.collect(), running: RefCell::new(&mut self.running) };
+        let loss = loss(&pass);
+        let mut found = loss.backward();
+        let gradients: Vec<_> = pass
+            .tracked
+            .into_iter()
+            .filter_map(|(name, values)| Some((name, values.grad_remove(&mut found)?)))
+            .collect();
+        let loss = values(loss)[0];
+        ensure!(loss.is_finite(), "training diverged at step {}: the loss is {loss}", self.done);
+
+        let learning_rate = self.schedule.rate(self.done);
+        self.done += 1;
+        for (name, gradient) in gradients {
+            let is_filter = self.layers.iter().any(|layer| layer.weight() == name);
+            let weight_decay = if is_filter { self.schedule.weight_decay } else { 0. };
+            // Taken out, so that nothing shares the tensors and they are updated in place.
+            let state = self.learnt.remove(&name).expect("the gradient came from this tensor");
+            self.learnt
+                .insert(name, ops::adamw(AdamW { step: self.done, learning_rate, weight_decay }, gradient, state));
+        }
+        Ok(loss)
+    }
+
+    pub fn weights(&self) -> Weights {
+        let learnt = self.learnt.iter().map(|(name, [tensor, ..])| (name.clone(), values(tensor.clone())));
+        Weights { layers: self.layers.clone(), values: learnt.chain(self.running.clone()).collect() }
+    }
+
+    /// Stores all that [`Trainer::resume`] needs, except the number of steps done.
+    pub fn store(&self, tensors: &mut Tensors, prefix: &str) {
+        self.weights().store(tensors, prefix, Precision::Single);
+        for (name, [_, moments @ ..]) in &self.learnt {
+            for (order, moment) in (1..).zip(moments) {
+                let name = format!("{prefix}{name}.moment{order}");
+                tensors.put_floats(&name, &moment.dims(), &values(moment.clone()), Precision::Single);
+            }
+        }
+    }
+
+    pub fn resume(&mut self, tensors: &Tensors, prefix: &str, done: usize) -> Result<()> {
+        *self = Self { done, ..Self::new(Weights::load(self.layers.clone(), tensors, prefix)?, self.schedule) };
+        for (name, [_, moments @ ..]) in &mut self.learnt {
+            for (order, moment) in (1..).zip(moments) {
+                *moment =
+                    tensor(tensors.floats(&format!("{prefix}{name}.moment{order}"), &moment.dims())?, moment.dims());
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The network during one training step.
+struct Pass<'a> {
+    layers: &'a [Layer],
+    tracked: BTreeMap<String, Tensor<1>>,
+    running: RefCell<&'a mut BTreeMap<String, Vec<f32>>>,
+}
+
+impl Pass<'_> {
+    fn follow(&self, name: &str, batch: Tensor<1>) {
+        let mut running = self.running.borrow_mut();
+        for (running, value) in running.get_mut(name).into_iter().flatten().zip(values(batch)) {
+            *running += NORM_MOMENTUM * (value - *running);
+        }
+    }
+}
+
+impl Layers for Pass<'_> {
+    fn run(&self, name: &str, input: Tensor<4>, residual: Option<Tensor<4>>, relu: bool) -> Tensor<4> {
+        let layer = self.layers.iter().find(|layer| layer.name == name).expect("the network has this layer");
+        let (input, weight, bias) =
+            (input.autodiff(), self.tracked[&layer.weight()].clone(), self.tracked[&layer.bias()].clone());
+        let Some([scale, running_mean, running_variance]) = layer.norm_tensors() else {
+            return ops::conv(layer, &Filters::new(weight, Some(bias)), input, residual, relu);
+        };
+        let raw = ops::conv(layer, &Filters::new(weight, None), input, None, false);
+        let (output, mean, variance) = ops::batch_norm(raw, self.tracked[&scale].clone(), bias, residual, relu);
+        self.follow(&running_mean, mean);
+        self.follow(&running_variance, variance);
+        output
+    }
+}

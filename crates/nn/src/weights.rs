@@ -1,0 +1,110 @@
+//! A network's numbers at rest: made, read and written.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, ensure};
+use rand::{Rng, RngExt};
+use rayon::prelude::*;
+use whyslide_store::{Precision, Tensors};
+
+use crate::Layer;
+
+/// Filters are held as `[kernel, kernel, inputs, outputs]`, and stored in PyTorch's order.
+#[derive(Clone)]
+pub struct Weights {
+    pub(crate) layers: Vec<Layer>,
+    pub(crate) values: BTreeMap<String, Vec<f32>>,
+}
+
+fn stored_shape(layer: &Layer) -> [usize; 4] {
+    [layer.outputs, layer.inputs, layer.kernel, layer.kernel]
+}
+
+/// Calls `visit` with each weight's index as held and as stored.
+fn pair_orders(layer: &Layer, mut visit: impl FnMut(usize, usize)) {
+    let taps = layer.kernel * layer.kernel;
+    for (input, tap) in (0..layer.inputs).flat_map(|input| (0..taps).map(move |tap| (input, tap))) {
+        for output in 0..layer.outputs {
+            visit((tap * layer.inputs + input) * layer.outputs + output, (output * layer.inputs + input) * taps + tap);
+        }
+    }
+}
+
+fn load_layer(layer: &Layer, tensors: &Tensors, prefix: &str) -> Result<Vec<(String, Vec<f32>)>> {
+    let stored = tensors.floats(&format!("{prefix}{}", layer.weight()), &stored_shape(layer))?;
+    let mut held = vec![0.; stored.len()];
+    pair_orders(layer, |to, from| held[to] = stored[from]);
+    let mut values = vec![(layer.weight(), held)];
+    for name in layer.norm_tensors().into_iter().flatten().chain([layer.bias()]) {
+        let vector = tensors.floats(&format!("{prefix}{name}"), &[layer.outputs])?;
+        ensure!(!name.ends_with("running_var") || vector.iter().all(|&v| v >= 0.), "tensor {prefix}{name} is negative");
+        values.push((name, vector));
+    }
+    Ok(values)
+}
+
+impl Weights {
+    /// He's uniform initialisation, with batch norms that change nothing.
+    pub fn random(layers: Vec<Layer>, rng: &mut impl Rng) -> Self {
+        let mut values = BTreeMap::new();
+        for layer in &layers {
+            let fan_in = layer.kernel * layer.kernel * layer.inputs;
+            let bound = (6. / fan_in as f32).sqrt();
+            values
+                .insert(layer.weight(), (0..fan_in * layer.outputs).map(|_| rng.random_range(-bound..bound)).collect());
+            values.insert(layer.bias(), vec![0.; layer.outputs]);
+            for (name, value) in layer.norm_tensors().into_iter().flatten().zip([1., 0., 1.]) {
+                values.insert(name, vec![value; layer.outputs]);
+            }
+        }
+        Self { layers, values }
+    }
+
+    pub fn load(layers: Vec<Layer>, tensors: &Tensors, prefix: &str) -> Result<Self> {
+        let loaded: Vec<_> = layers.par_iter().map(|layer| load_layer(layer, tensors, prefix)).collect();
+        let values = loaded.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
+        Ok(Self { layers, values })
+    }
+
+    /// `precision` is that of the filters. The small vectors keep theirs, since a variance may not fit `f16`.
+    pub fn store(&self, tensors: &mut Tensors, prefix: &str, precision: Precision) {
+        for layer in &self.layers {
+            let held = &self.values[&layer.weight()];
+            let mut stored = vec![0.; held.len()];
+            pair_orders(layer, |from, to| stored[to] = held[from]);
+            tensors.put_floats(&format!("{prefix}{}", layer.weight()), &stored_shape(layer), &stored, precision);
+            for name in layer.norm_tensors().into_iter().flatten().chain([layer.bias()]) {
+                tensors.put_floats(
+                    &format!("{prefix}{name}"),
+                    &[layer.outputs],
+                    &self.values[&name],
+                    Precision::Single,
+                );
+            }
+        }
+    }
+
+    /// Takes over every layer that `other` has, such as a pretrained backbone.
+    pub fn adopt(&mut self, other: Self) {
+        self.values.extend(other.values);
+    }
+
+    /// The named tensor, such as `head.bias`.
+    pub fn get_mut(&mut self, name: &str) -> &mut [f32] {
+        self.values.get_mut(name).unwrap_or_else(|| panic!("the network has no tensor {name}"))
+    }
+
+    /// Scales each normalised layer's filters to a fresh layer's size, and its statistics to match. The network
+    /// computes the same, but one learning rate then suits every layer however it was pretrained.
+    pub fn standardised(mut self) -> Self {
+        for layer in self.layers.clone() {
+            let Some([_, mean, variance]) = layer.norm_tensors() else { continue };
+            let squares: f32 = self.values[&layer.weight()].iter().map(|weight| weight * weight).sum();
+            let factor = (2. * layer.outputs as f32 / squares.max(f32::MIN_POSITIVE)).sqrt();
+            for (name, factor) in [(layer.weight(), factor), (mean, factor), (variance, factor * factor)] {
+                self.get_mut(&name).iter_mut().for_each(|value| *value *= factor);
+            }
+        }
+        self
+    }
+}
