@@ -1,0 +1,71 @@
+//! Colour changes, made in optical density, where stains add up.
+
+use std::sync::LazyLock;
+
+use rand::{Rng, RngExt};
+use whyslide_slide::RgbImage;
+
+/// Added to every level, so that black has a finite density and its noise is not magnified.
+const VEIL: f32 = 8.;
+pub(super) static DENSITY: LazyLock<[f32; 256]> =
+    LazyLock::new(|| std::array::from_fn(|level| ((255. + VEIL) / (level as f32 + VEIL)).ln()));
+
+/// Rows: the densities of haematoxylin, eosin and a third stain (Ruifrok and Johnston), and that matrix's inverse.
+const STAINS: [[f32; 3]; 3] = [[0.65, 0.70, 0.29], [0.07, 0.99, 0.11], [0.27, 0.57, 0.78]];
+const UNMIX: [[f32; 3]; 3] = [[1.878, -1.0077, -0.5561], [-0.0659, 1.1347, -0.1355], [-0.6019, -0.4804, 1.5736]];
+
+/// The mean optical density of an image's tissue.
+#[derive(Clone, Copy, Debug)]
+pub struct Tint([f32; 3]);
+
+impl Tint {
+    pub fn of(image: &RgbImage) -> Self {
+        // Starting from one typical pixel gives bare glass a tint too.
+        let (mut sum, mut count) = ([0.3, 0.6, 0.3], 1.);
+        for pixel in image.pixels().step_by((image.len() / 12_000).max(1)).filter(|pixel| pixel[1] < 215) {
+            sum = std::array::from_fn(|channel| sum[channel] + DENSITY[usize::from(pixel[channel])]);
+            count += 1.;
+        }
+        Self(sum.map(|sum| (sum / count).max(0.05)))
+    }
+
+    /// The gain that takes this tint towards `other`; all the way when `strength` is 1.
+    pub fn gain_towards(self, other: Self, strength: f32) -> [f32; 3] {
+        std::array::from_fn(|channel| (other.0[channel] / self.0[channel]).powf(strength).clamp(0.4, 2.5))
+    }
+}
+
+/// An affine map of densities.
+pub(super) struct Restain {
+    matrix: [[f32; 3]; 3],
+    offset: [f32; 3],
+}
+
+impl Restain {
+    pub fn random(own: Tint, style: Tint, rng: &mut impl Rng) -> Self {
+        let borrowed = if rng.random_bool(0.7) { rng.random_range(0.4..1.) } else { 0. };
+        let (gain, strength) = (own.gain_towards(style, borrowed), rng.random_range(-0.2..0.2f32).exp());
+        let amounts: [f32; 3] = std::array::from_fn(|_| rng.random_range(0.8..1.2));
+        let contrast = rng.random_range(0.8..1.2);
+        let mixing: [[f32; 3]; 3] = std::array::from_fn(|from| {
+            std::array::from_fn(|to| {
+                let remixed: f32 = (0..3).map(|stain| UNMIX[from][stain] * amounts[stain] * STAINS[stain][to]).sum();
+                (remixed + rng.random_range(-0.03..0.03)) * gain[to] * strength
+            })
+        });
+        // Contrast turns about the tissue's own tint.
+        let offset = std::array::from_fn(|to| {
+            (1. - contrast) * (0..3).map(|from| own.0[from] * mixing[from][to]).sum::<f32>()
+                + rng.random_range(-0.03..0.03)
+        });
+        Self { matrix: mixing.map(|row| row.map(|entry| entry * contrast)), offset }
+    }
+
+    /// Red, green and blue, from 0 to 255.
+    pub fn light(&self, density: [f32; 3]) -> [f32; 3] {
+        std::array::from_fn(|to| {
+            let density = self.offset[to] + (0..3).map(|from| density[from] * self.matrix[from][to]).sum::<f32>();
+            (255. + VEIL) * (-density.max(0.)).exp() - VEIL
+        })
+    }
+}

@@ -1,0 +1,120 @@
+//! Tables as people and spreadsheets save them.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+
+const SEPARATORS: [u8; 4] = *b",;\t|";
+/// How far down the header may stand, below titles and notes.
+const HEADER_WITHIN: usize = 30;
+
+pub(crate) struct Table {
+    path: PathBuf,
+    header: Vec<String>,
+    rows: Vec<(u64, Vec<String>)>,
+}
+
+pub(crate) struct Row<'a> {
+    table: &'a Table,
+    line: u64,
+    cells: &'a [String],
+}
+
+/// A word without its case, spaces or punctuation.
+pub(crate) fn plain(word: &str) -> String {
+    word.chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+fn records(text: &str, separator: u8) -> impl Iterator<Item = (u64, Vec<String>)> {
+    let reader =
+        csv::ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(text.as_bytes());
+    let cells =
+        |record: &csv::StringRecord| record.iter().map(|cell| cell.trim().trim_matches('"').to_owned()).collect();
+    // Reading from a string with any number of cells cannot fail.
+    let rows = reader
+        .into_records()
+        .flatten()
+        .map(move |record| (record.position().map_or(0, csv::Position::line), cells(&record)));
+    rows.filter(|(_, cells): &(u64, Vec<String>)| cells.iter().any(|cell| !cell.is_empty()))
+}
+
+impl Table {
+    /// The header is the first row that names all the `required` columns, under whichever separator does so.
+    pub fn read(path: &Path, required: &[&str]) -> Result<Self> {
+        let bytes = whyslide_store::read(path)?;
+        let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+        ensure!(!malformed, "{} is not UTF-8 text: save it as \"CSV UTF-8\"", path.display());
+        for separator in SEPARATORS {
+            let mut rows = records(&text, separator);
+            let header = (rows.by_ref().take(HEADER_WITHIN))
+                .map(|(_, cells)| cells.iter().map(|cell| plain(cell)).collect::<Vec<_>>())
+                .find(|names| required.iter().all(|column| names.iter().any(|name| name == column)));
+            let Some(header) = header else { continue };
+            // Joined files repeat their header.
+            let rows =
+                rows.filter(|(_, cells)| !cells.iter().map(|cell| plain(cell)).eq(header.iter().cloned())).collect();
+            return Self { path: path.into(), header, rows }.checked();
+        }
+        bail!("{} has no header row with the columns {}", path.display(), required.join(", "))
+    }
+
+    fn checked(self) -> Result<Self> {
+        for row in self.rows() {
+            if row.cells.iter().skip(self.header.len()).any(|cell| !cell.is_empty()) {
+                return Err(
+                    row.error("it has more cells than the header; is a decimal comma or a comma in a name unquoted?")
+                );
+            }
+        }
+        Ok(self)
+    }
+
+    /// Fails when a column is there twice, since either could be meant.
+    pub fn column(&self, name: &str) -> Result<Option<usize>> {
+        let mut found = (0..self.header.len()).filter(|&index| self.header[index] == name);
+        let first = found.next();
+        ensure!(found.next().is_none(), "{} has two columns named {name}", self.path.display());
+        Ok(first)
+    }
+
+    pub fn rows(&self) -> impl Iterator<Item = Row<'_>> {
+        self.rows.iter().map(|(line, cells)| Row { table: self, line: *line, cells })
+    }
+}
+
+impl Row<'_> {
+    /// Names the file and the line.
+    pub fn error(&self, cause: impl std::fmt::Display) -> anyhow::Error {
+        anyhow!("{}, line {}: {cause}", self.table.path.display(), self.line)
+    }
+
+    /// `None` for an empty cell or a missing column.
+    pub fn optional(&self, column: &str) -> Result<Option<&str>> {
+        let cell = self.table.column(column)?.and_then(|index| self.cells.get(index));
+        Ok(cell.map(String::as_str).filter(|cell| !cell.is_empty()))
+    }
+
+    pub fn text(&self, column: &str) -> Result<&str> {
+        self.optional(column)?.with_context(|| self.error(format!("{column} is empty")))
+    }
+
+    pub fn number(&self, column: &str) -> Result<f64> {
+        let cell = self.text(column)?;
+        if let Some((whole, fraction)) = cell.split_once(',')
+            && fraction.len() == 3
+            && (1..=3).contains(&whole.len())
+            && whole != "0"
+        {
+            let advice = format!("write {whole}{fraction} or {whole}.{fraction}");
+            return Err(self.error(format!("{column} is \"{cell}\", which could be read two ways: {advice}")));
+        }
+        let number = cell.replace(',', ".").parse().ok().filter(|number: &f64| number.is_finite());
+        number.with_context(|| self.error(format!("{column} is \"{cell}\", which is not a plain number")))
+    }
+
+    /// A path relative to the table's folder, with either kind of slash.
+    pub fn path(&self, column: &str) -> Result<PathBuf> {
+        let folder = self.table.path.parent().unwrap_or(Path::new(""));
+        Ok(folder.join(self.text(column)?.replace('\\', "/")).components().collect())
+    }
+}
