@@ -72,6 +72,10 @@ impl Section {
         self.blot(nucleolus, [3.2; 2], 0., 2., |_, _, _| [1.5, 0.4]);
     }
 
+    fn fibroblast(&mut self, at: [f32; 2], angle: f32) {
+        self.blot(at, [20., 4.5], angle, 2., |x, y, _| [0.6 + 0.4 * noise(x, y, 3.), 0.25]);
+    }
+
     fn lymphocyte(&mut self, at: [f32; 2], angle: f32) {
         self.blot(at, [11., 10.], angle, 2., |x, y, _| [1.45 + 0.4 * noise(x, y, 4.), 0.15]);
     }
@@ -95,6 +99,11 @@ impl Section {
 
 /// A painted field at [`PAINTED_MPP`], with far more figures than any tumour has.
 pub fn paint(width: u32, height: u32, seed: u64) -> Painting {
+    paint_partly(width, height, seed, |_, _| true)
+}
+
+/// Like [`paint`] where `is_tumour` holds for a pixel, and sparse stroma elsewhere.
+pub fn paint_partly(width: u32, height: u32, seed: u64, is_tumour: impl Fn(f32, f32) -> bool) -> Painting {
     let stroma = |index: u32| {
         let (x, y) = ((index % width) as f32 + seed as u16 as f32 * 977., (index / width) as f32);
         let fibres = noise(x * 0.3, y + 60. * noise(x, y, 170.), 5.);
@@ -114,6 +123,8 @@ pub fn paint(width: u32, height: u32, seed: u64) -> Painting {
         let mut mark =
             |label| marks.push(Mark { at: Point { x: at[0].round().into(), y: at[1].round().into() }, label });
         match kind {
+            0..45 if !is_tumour(at[0], at[1]) => section.fibroblast(at, angle / 12.),
+            _ if !is_tumour(at[0], at[1]) => {}
             0..4 => {
                 let length = section.rng.random_range(13.0..20.);
                 section.chromosomes(at, angle, 2.1, length);

@@ -7,11 +7,11 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
-use whyslide_slide::{GivenScale, Point, Scale, Slide};
+use whyslide_slide::{GivenScale, Point, Slide};
 
 use crate::{
-    Split,
-    split::Cases,
+    Listed,
+    listing::{extends_listed, read_listing},
     table::{Row, Table, plain},
 };
 
@@ -31,16 +31,11 @@ pub struct Mark {
 /// An image in which every mitosis is marked.
 #[derive(Clone, Debug, PartialEq)]
 pub struct MarkedImage {
-    pub path: PathBuf,
-    /// As the table has it.
-    pub name: String,
-    /// The name of the dataset's folder.
-    pub source: String,
-    pub case: String,
-    pub split: Option<Split>,
-    pub scale: GivenScale,
+    pub listed: Listed,
     pub marks: Vec<Mark>,
 }
+
+extends_listed!(MarkedImage);
 
 impl MarkedImage {
     /// Errors name the file.
@@ -77,21 +72,10 @@ pub fn read_marked_images(dataset: &Path, given: GivenScale) -> Result<Vec<Marke
         "{} is not a dataset: that is a folder with images.csv and points.csv",
         dataset.display()
     );
-    let source = images_path.canonicalize()?.iter().nth_back(1).unwrap_or_default().to_string_lossy().into_owned();
 
-    let table = Table::read(&images_path, &["image"])?;
-    let has_splits = table.rows().any(|row| matches!(row.optional("split"), Ok(Some(_))));
-    let (mut images, mut index_of, mut cases) = (Vec::new(), HashMap::new(), Cases::default());
-    for row in table.rows() {
-        let (path, name) = (row.path("image")?, row.text("image")?.replace('\\', "/"));
-        ensure!(path.is_file(), row.error(format!("there is no file {}", path.display())));
-        ensure!(index_of.insert(path.clone(), images.len()).is_none(), row.error(format!("{name} is listed twice")));
-        let split = if has_splits { Some(row.text("split")?.parse().map_err(|cause| row.error(cause))?) } else { None };
-        let case = cases.admit(row.optional("case")?.unwrap_or(&name), split).map_err(|cause| row.error(cause))?;
-        let scale = scale_of(&row, given)?;
-        images.push(MarkedImage { path, name, source: source.clone(), case, split, scale, marks: Vec::new() });
-    }
-    ensure!(!images.is_empty(), "{} lists no images", images_path.display());
+    let listing = read_listing(&Table::read(&images_path, &["image"])?, given)?;
+    let index_of: HashMap<PathBuf, usize> = listing.iter().map(|image| image.path.clone()).zip(0..).collect();
+    let mut images: Vec<_> = listing.into_iter().map(|listed| MarkedImage { listed, marks: Vec::new() }).collect();
 
     let points = Table::read(&points_path, &["image", "x", "y", "label"])?;
     for row in points.rows() {
@@ -108,13 +92,6 @@ pub fn read_marked_images(dataset: &Path, given: GivenScale) -> Result<Vec<Marke
         }
     }
     Ok(images)
-}
-
-fn scale_of(row: &Row, given: GivenScale) -> Result<GivenScale> {
-    let listed = row.optional("mpp")?.map(|_| row.number("mpp")).transpose()?;
-    let settled = (GivenScale { mpp: listed, overrides: false }.reconcile(None, "the table"))
-        .and_then(|listed| given.reconcile(listed, "the table"));
-    Ok(GivenScale { mpp: settled.map_err(|cause| row.error(cause))?.map(Scale::mpp), ..given })
 }
 
 fn label_of(row: &Row) -> Result<Label> {

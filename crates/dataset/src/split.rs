@@ -3,13 +3,14 @@
 use std::{
     collections::{BTreeMap, HashMap},
     fmt,
+    ops::Deref,
     str::FromStr,
 };
 
 use anyhow::{Result, bail, ensure};
-use rand::{Rng, seq::SliceRandom};
+use rand::{Rng, SeedableRng, rngs::ChaCha8Rng, seq::SliceRandom};
 
-use crate::table::plain;
+use crate::{Listed, table::plain};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Split {
@@ -35,6 +36,17 @@ impl fmt::Display for Split {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.write_str(["train", "val", "test"][*self as usize])
     }
+}
+
+/// The images of a split, and their description. By default that is `test`, or all where there is no such split.
+pub fn select_split<T: Deref<Target = Listed>>(images: &[T], split: Option<Split>) -> Result<(Vec<&T>, String)> {
+    let has_test = images.iter().any(|image| image.split == Some(Split::Test));
+    let Some(split) = split.or(has_test.then_some(Split::Test)) else {
+        return Ok((images.iter().collect(), "all images".into()));
+    };
+    let chosen: Vec<_> = images.iter().filter(|image| image.split == Some(split)).collect();
+    ensure!(!chosen.is_empty(), "the dataset has no {split} images");
+    Ok((chosen, format!("{split} split")))
 }
 
 /// Remembers each case's spelling and split while a table is read.
@@ -67,4 +79,20 @@ pub fn folds_by_case(cases: &[&str], folds: usize, rng: &mut impl Rng) -> Result
         fold_of.insert(case, emptiest);
     }
     Ok(cases.iter().map(|case| fold_of[case]).collect())
+}
+
+/// The images that one model of a cross-validation learns from, and those it is scored on.
+pub struct Fold<'a, T> {
+    pub taught: Vec<&'a T>,
+    pub held: Vec<&'a T>,
+}
+
+/// Folds of about equal size that keep each case together.
+pub fn folds_of<'a, T: Deref<Target = Listed>>(images: &[&'a T], count: usize, seed: u64) -> Result<Vec<Fold<'a, T>>> {
+    let cases: Vec<&str> = images.iter().map(|image| image.case.as_str()).collect();
+    let fold_of = folds_by_case(&cases, count, &mut ChaCha8Rng::seed_from_u64(seed))?;
+    let part = |fold: usize, held: bool| {
+        images.iter().zip(&fold_of).filter(|(_, of)| (**of == fold) == held).map(|(image, _)| *image).collect()
+    };
+    Ok((0..count).map(|fold| Fold { taught: part(fold, false), held: part(fold, true) }).collect())
 }

@@ -9,7 +9,7 @@ const SEPARATORS: [u8; 4] = *b",;\t|";
 const HEADER_WITHIN: usize = 30;
 
 pub(crate) struct Table {
-    path: PathBuf,
+    pub path: PathBuf,
     header: Vec<String>,
     rows: Vec<(u64, Vec<String>)>,
 }
@@ -77,15 +77,23 @@ impl Table {
         Ok(first)
     }
 
+    pub fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(Path::new(""))
+    }
+
     pub fn rows(&self) -> impl Iterator<Item = Row<'_>> {
         self.rows.iter().map(|(line, cells)| Row { table: self, line: *line, cells })
     }
 }
 
 impl Row<'_> {
-    /// Names the file and the line.
+    /// The file and the line.
+    pub fn place(&self) -> String {
+        format!("{}, line {}", self.table.path.display(), self.line)
+    }
+
     pub fn error(&self, cause: impl std::fmt::Display) -> anyhow::Error {
-        anyhow!("{}, line {}: {cause}", self.table.path.display(), self.line)
+        anyhow!("{}: {cause}", self.place())
     }
 
     /// `None` for an empty cell or a missing column.
@@ -114,7 +122,6 @@ impl Row<'_> {
 
     /// A path relative to the table's folder, with either kind of slash.
     pub fn path(&self, column: &str) -> Result<PathBuf> {
-        let folder = self.table.path.parent().unwrap_or(Path::new(""));
-        Ok(folder.join(self.text(column)?.replace('\\', "/")).components().collect())
+        Ok(self.table.folder().join(self.text(column)?.replace('\\', "/")).components().collect())
     }
 }

@@ -17,10 +17,9 @@ fn read(images: impl AsRef<[u8]>, points: impl AsRef<[u8]>) -> Result<Vec<Marked
     let found = read_marked_images(folder.path(), GivenScale::default()).map_err(|error| format!("{error:#}"))?;
     Ok(found
         .into_iter()
-        .map(|image| MarkedImage {
-            path: image.path.strip_prefix(&folder).unwrap().into(),
-            source: String::new(),
-            ..image
+        .map(|MarkedImage { listed, marks }| MarkedImage {
+            listed: Listed { path: listed.path.strip_prefix(&folder).unwrap().into(), source: String::new(), ..listed },
+            marks,
         })
         .collect())
 }

@@ -47,6 +47,14 @@ fn two_means(
     (first, second)
 }
 
+/// The gradient of a bias, given that of the output.
+pub fn channel_sums(values: &[f32], channels: usize) -> Vec<f32> {
+    let zeros = vec![0.; channels];
+    let (means, _) =
+        two_means(values.len(), channels, |range, sums, squares| add_moments(&values[range], &zeros, sums, squares));
+    means.iter().map(|mean| mean * (values.len() / channels) as f32).collect()
+}
+
 #[allow(unsafe_code)]
 pub fn batch_norm(
     input: &[f32],

@@ -13,7 +13,7 @@ pub struct Conv {
 impl Conv {
     fn suits_winograd(&self) -> bool {
         let Window { kernel, stride, channels, .. } = self.input;
-        (kernel, stride) == (3, 1) && channels % MAX_LANES == 0 && self.outputs.is_multiple_of(MAX_LANES)
+        matches!((kernel, stride), (3 | 5, 1)) && channels % MAX_LANES == 0 && self.outputs.is_multiple_of(MAX_LANES)
     }
 
     /// The number of weights behind one output.
@@ -96,7 +96,8 @@ pub fn conv_input_gradient(shape: Conv, weights: &[f32], gradient: &[f32]) -> Ve
     }
     // At stride 1 this is itself a convolution, with each filter turned half round and its channels swapped.
     let (inputs, outputs) = (shape.input.channels, shape.outputs);
-    let input = Window::new(shape.input.out_shape(outputs), 3, 1, 2 - shape.input.padding);
+    let Window { kernel, padding, .. } = shape.input;
+    let input = Window::new(shape.input.out_shape(outputs), kernel, 1, kernel - 1 - padding);
     let reverse = Conv { input, outputs: inputs };
     let mut turned = vec![0.; weights.len()];
     let taps = turned.par_chunks_mut(inputs * outputs).zip(weights.par_chunks(inputs * outputs).rev());

@@ -15,13 +15,15 @@ mod gemm;
 mod lookahead;
 mod pool;
 mod pooled;
+mod prelu;
 mod simd;
 mod window;
 mod winograd;
 
 pub use adamw::{AdamW, adamw};
-pub use batch_norm::{NORM_EPSILON, NormGradients, Statistics, batch_norm, batch_norm_gradients};
+pub use batch_norm::{NORM_EPSILON, NormGradients, Statistics, batch_norm, batch_norm_gradients, channel_sums};
 pub use conv::{Conv, Finish, PackedWeights, conv, conv_input_gradient, conv_pooled, conv_weight_gradient};
 pub use pool::{max_pool, max_pool_gradient, max_pool_with_winners};
+pub use prelu::{prelu, prelu_gradients};
 pub use simd::vector_bits;
 pub use window::Window;

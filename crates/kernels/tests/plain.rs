@@ -34,7 +34,8 @@ fn connections(window: Window) -> Vec<(usize, usize, usize)> {
 
 fn random_conv(rng: &mut ChaCha8Rng, winograd: bool) -> Conv {
     let widths: &[usize] = if winograd { &[16, 32, 48, 64, 80, 144] } else { &[1, 3, 7, 16, 33, 64, 70] };
-    let (kernel, stride) = if winograd { (3, 1) } else { (rng.random_range(1..=5), rng.random_range(1..=3)) };
+    let (kernel, stride) =
+        if winograd { (*[3, 5].choose(rng).unwrap(), 1) } else { (rng.random_range(1..=5), rng.random_range(1..=3)) };
     let mut side = || rng.random_range(kernel..22);
     let size = [side() % 4 + 1, side(), side(), *widths.choose(rng).unwrap()];
     Conv {

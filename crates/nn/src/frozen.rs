@@ -10,11 +10,18 @@ use crate::{
 };
 
 /// A network ready for inference: each batch norm is folded into its convolution.
-pub struct Frozen(HashMap<String, (Layer, Filters)>);
+pub struct Frozen(HashMap<String, (Layer, Filters, Option<Tensor<1>>)>);
 
 impl Frozen {
     pub fn new(weights: &Weights) -> Self {
-        Self(weights.layers.iter().map(|layer| (layer.name.clone(), (layer.clone(), fold(layer, weights)))).collect())
+        let slope = |layer: &Layer| layer.slope().map(|name| tensor(weights.values[&name].clone(), [1]));
+        Self(
+            weights
+                .layers
+                .iter()
+                .map(|layer| (layer.name.clone(), (layer.clone(), fold(layer, weights), slope(layer))))
+                .collect(),
+        )
     }
 }
 
@@ -35,12 +42,15 @@ fn fold(layer: &Layer, weights: &Weights) -> Filters {
 
 impl Layers for Frozen {
     fn run(&self, name: &str, input: Tensor<4>, residual: Option<Tensor<4>>, relu: bool) -> Tensor<4> {
-        let (layer, filters) = &self.0[name];
-        ops::conv(layer, filters, input, residual, relu)
+        let (layer, filters, slope) = &self.0[name];
+        let output = ops::conv(layer, filters, input, residual, relu && !layer.parametric);
+        slope.iter().filter(|_| relu).cloned().fold(output, ops::prelu)
     }
 
     fn relu_pooled(&self, name: &str, input: Tensor<4>, pool: Pool) -> Tensor<4> {
-        let (layer, filters) = &self.0[name];
-        ops::conv_pooled(layer, filters, input, pool)
+        match &self.0[name] {
+            (layer, filters, None) => ops::conv_pooled(layer, filters, input, pool),
+            _ => ops::max_pool(self.relu(name, input), pool),
+        }
     }
 }

@@ -9,6 +9,8 @@ use crate::ops::{self, Pool};
 pub struct Layer {
     pub name: String,
     pub norm: Option<String>,
+    /// Whether a PReLU, with the slope `name.slope`, takes the place of the ReLU.
+    pub parametric: bool,
     pub inputs: usize,
     pub outputs: usize,
     pub kernel: usize,
@@ -19,7 +21,16 @@ pub struct Layer {
 impl Layer {
     /// At stride 1, with a bias, and padded so that an odd kernel keeps the size.
     pub fn new(name: impl Into<String>, inputs: usize, outputs: usize, kernel: usize) -> Self {
-        Self { name: name.into(), norm: None, inputs, outputs, kernel, stride: 1, padding: kernel / 2 }
+        Self {
+            name: name.into(),
+            norm: None,
+            parametric: false,
+            inputs,
+            outputs,
+            kernel,
+            stride: 1,
+            padding: kernel / 2,
+        }
     }
 
     pub fn with_norm(self, name: impl Into<String>) -> Self {
@@ -28,6 +39,24 @@ impl Layer {
 
     pub fn with_stride(self, stride: usize) -> Self {
         Self { stride, ..self }
+    }
+
+    pub fn with_prelu(self) -> Self {
+        Self { parametric: true, ..self }
+    }
+
+    pub fn unpadded(self) -> Self {
+        Self { padding: 0, ..self }
+    }
+
+    pub(crate) fn slope(&self) -> Option<String> {
+        self.parametric.then(|| format!("{}.slope", self.name))
+    }
+
+    /// The name and length of each tensor but the filters.
+    pub(crate) fn vectors(&self) -> impl Iterator<Item = (String, usize)> {
+        let per_channel = self.norm_tensors().into_iter().flatten().chain([self.bias()]);
+        per_channel.map(|name| (name, self.outputs)).chain(self.slope().map(|name| (name, 1)))
     }
 
     pub(crate) fn weight(&self) -> String {

@@ -90,6 +90,11 @@ pub fn max_pool(input: Tensor<4>, pool: Pool) -> Tensor<4> {
     Tensor::from_dispatch(Dispatch::tuned_max_pool(input.into_dispatch(), window))
 }
 
+/// `slope` holds one number.
+pub fn prelu(input: Tensor<4>, slope: Tensor<1>) -> Tensor<4> {
+    Tensor::from_dispatch(Dispatch::tuned_prelu(input.into_dispatch(), slope.into_dispatch()))
+}
+
 /// Updates values and their two moments.
 pub(crate) fn adamw(update: AdamW, gradient: Tensor<1>, state: [Tensor<1>; 3]) -> [Tensor<1>; 3] {
     let [values, mean, square] = state.map(Tensor::into_dispatch);

@@ -33,6 +33,13 @@ pub fn forward(net: &dyn Layers, stages: usize, images: Tensor<4>) -> Tensor<4> 
     })
 }
 
+/// The last stage's maps averaged over each image, as `[batch, 1, 1, channels]`.
+pub fn pooled(net: &dyn Layers, stages: usize, images: Tensor<4>) -> Tensor<4> {
+    let maps = forward(net, stages, images);
+    let [batch, height, width, channels] = maps.dims();
+    maps.reshape([batch, height * width, channels]).mean_dim(1).reshape([batch, 1, 1, channels])
+}
+
 fn blocks(stages: usize) -> impl Iterator<Item = (usize, usize)> {
     (1..=stages).flat_map(|stage| [(stage, 0), (stage, 1)])
 }

@@ -12,6 +12,7 @@ pub struct Normalisation {
 }
 
 impl Normalisation {
+    pub const UNIT: Self = Self { mean: [0.; 3], deviation: [255.; 3] };
     pub const IMAGENET: Self = Self { mean: [123.675, 116.28, 103.53], deviation: [58.395, 57.12, 57.375] };
 }
 
@@ -33,8 +34,8 @@ pub fn values<const D: usize>(tensor: Tensor<D>) -> Vec<f32> {
 }
 
 /// The network input for RGB images of one size, laid end to end.
-pub fn image_batch(
-    pixels: &[u8],
+pub fn image_batch<Level: Copy + Into<f32> + Sync>(
+    pixels: &[Level],
     height: usize,
     width: usize,
     Normalisation { mean, deviation }: Normalisation,
@@ -48,7 +49,7 @@ pub fn image_batch(
     input.par_chunks_mut(BLOCK).zip(pixels.par_chunks(BLOCK)).for_each(|(input, pixels)| {
         for (input, pixels) in input.chunks_mut(RUN).zip(pixels.chunks(RUN)) {
             for ((input, &pixel), (gain, bias)) in input.iter_mut().zip(pixels).zip(gain.iter().zip(&bias)) {
-                *input = f32::from(pixel) * gain + bias;
+                *input = pixel.into() * gain + bias;
             }
         }
     });

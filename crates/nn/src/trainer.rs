@@ -24,9 +24,15 @@ pub struct Schedule {
     pub learning_rate: f32,
     /// Applies to filters, not to biases or batch norms.
     pub weight_decay: f32,
+    /// μ in a loss term μ·Σw² over the filters. Unlike the decay, it passes through Adam's scaling.
+    pub weight_penalty: f32,
 }
 
 impl Schedule {
+    pub fn new(steps: usize, learning_rate: f32, weight_decay: f32) -> Self {
+        Self { steps, learning_rate, weight_decay, weight_penalty: 0. }
+    }
+
     fn rate(&self, step: usize) -> f32 {
         let progress = (step as f32 + 0.5) / self.steps as f32;
         self.learning_rate * (progress / WARM_UP_SHARE).min(1.) * (1. + (progress * std::f32::consts::PI).cos()) / 2.
@@ -89,6 +95,9 @@ impl Trainer {
             let weight_decay = if is_filter { self.schedule.weight_decay } else { 0. };
             // Taken out, so that nothing shares the tensors and they are updated in place.
             let state = self.learnt.remove(&name).expect("the gradient came from this tensor");
+            let penalty = self.schedule.weight_penalty;
+            let gradient =
+                if is_filter && penalty > 0. { gradient + state[0].clone() * (2. * penalty) } else { gradient };
             self.learnt
                 .insert(name, ops::adamw(AdamW { step: self.done, learning_rate, weight_decay }, gradient, state));
         }
@@ -142,6 +151,9 @@ impl Pass<'_> {
 impl Layers for Pass<'_> {
     fn run(&self, name: &str, input: Tensor<4>, residual: Option<Tensor<4>>, relu: bool) -> Tensor<4> {
         let layer = self.layers.iter().find(|layer| layer.name == name).expect("the network has this layer");
+        if let Some(slope) = layer.slope().filter(|_| relu) {
+            return ops::prelu(self.run(name, input, residual, false), self.tracked[&slope].clone());
+        }
         let (input, weight, bias) =
             (input.autodiff(), self.tracked[&layer.weight()].clone(), self.tracked[&layer.bias()].clone());
         let Some([scale, running_mean, running_variance]) = layer.norm_tensors() else {

@@ -35,8 +35,8 @@ fn load_layer(layer: &Layer, tensors: &Tensors, prefix: &str) -> Result<Vec<(Str
     let mut held = vec![0.; stored.len()];
     pair_orders(layer, |to, from| held[to] = stored[from]);
     let mut values = vec![(layer.weight(), held)];
-    for name in layer.norm_tensors().into_iter().flatten().chain([layer.bias()]) {
-        let vector = tensors.floats(&format!("{prefix}{name}"), &[layer.outputs])?;
+    for (name, len) in layer.vectors() {
+        let vector = tensors.floats(&format!("{prefix}{name}"), &[len])?;
         ensure!(!name.ends_with("running_var") || vector.iter().all(|&v| v >= 0.), "tensor {prefix}{name} is negative");
         values.push((name, vector));
     }
@@ -53,6 +53,7 @@ impl Weights {
             values
                 .insert(layer.weight(), (0..fan_in * layer.outputs).map(|_| rng.random_range(-bound..bound)).collect());
             values.insert(layer.bias(), vec![0.; layer.outputs]);
+            values.extend(layer.slope().map(|name| (name, vec![0.25])));
             for (name, value) in layer.norm_tensors().into_iter().flatten().zip([1., 0., 1.]) {
                 values.insert(name, vec![value; layer.outputs]);
             }
@@ -73,20 +74,19 @@ impl Weights {
             let mut stored = vec![0.; held.len()];
             pair_orders(layer, |from, to| stored[to] = held[from]);
             tensors.put_floats(&format!("{prefix}{}", layer.weight()), &stored_shape(layer), &stored, precision);
-            for name in layer.norm_tensors().into_iter().flatten().chain([layer.bias()]) {
-                tensors.put_floats(
-                    &format!("{prefix}{name}"),
-                    &[layer.outputs],
-                    &self.values[&name],
-                    Precision::Single,
-                );
+            for (name, len) in layer.vectors() {
+                tensors.put_floats(&format!("{prefix}{name}"), &[len], &self.values[&name], Precision::Single);
             }
         }
     }
 
-    /// Takes over every layer that `other` has, such as a pretrained backbone.
-    pub fn adopt(&mut self, other: Self) {
-        self.values.extend(other.values);
+    /// Takes over the layers that `other` has too, such as a pretrained backbone.
+    pub fn adopt(&mut self, mut other: Self) {
+        for (name, values) in &mut self.values {
+            if let Some(theirs) = other.values.remove(name) {
+                *values = theirs;
+            }
+        }
     }
 
     /// The named tensor, such as `head.bias`.

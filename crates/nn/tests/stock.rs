@@ -58,7 +58,7 @@ fn convolution() {
     let rng = &mut ChaCha8Rng::seed_from_u64(1);
     for _ in 0..40 {
         let (shape, outputs) = (random_shape(rng), *[1, 16, 20, 80].choose(rng).unwrap());
-        let (kernel, stride) = *[(3, 1), (3, 1), (3, 2), (1, 1), (1, 2), (7, 2)].choose(rng).unwrap();
+        let (kernel, stride) = *[(3, 1), (3, 1), (5, 1), (3, 2), (1, 1), (1, 2), (7, 2)].choose(rng).unwrap();
         let layer = Layer::new("layer", shape[3], outputs, kernel).with_stride(stride);
         let out_shape = [shape[0], shape[1].div_ceil(stride), shape[2].div_ceil(stride), outputs];
         let inputs =
@@ -101,6 +101,17 @@ fn batch_norm() {
             if relu { activation::relu(sum) } else { sum }
         });
         assert_agree(tuned, stock, shape);
+    }
+}
+
+#[test]
+fn prelu() {
+    let rng = &mut ChaCha8Rng::seed_from_u64(4);
+    for _ in 0..12 {
+        let inputs = [random_shape(rng), [1; 4]].map(|shape| random(rng, shape));
+        let tuned = with_gradients(&inputs, |[input, slope]| ops::prelu(input, slope.flatten(0, 3)));
+        let stock = with_gradients(&inputs, |[input, slope]| activation::prelu(input, slope.flatten(0, 3)));
+        assert_agree(tuned, stock, inputs[0].dims());
     }
 }
 

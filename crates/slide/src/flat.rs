@@ -98,3 +98,21 @@ fn on_glass(image: DynamicImage) -> RgbImage {
         [red, green, blue].map(|value| ((value * alpha + u32::from(GLASS) * (255 - alpha) + 127) / 255) as u8).into()
     })
 }
+
+/// A yes or no for each pixel, row by row.
+pub struct Mask {
+    pub size: (u32, u32),
+    pub marked: Vec<bool>,
+}
+
+/// The brighter half of the levels that occur is marked, so 0 and 1 serve as well as 0 and 255.
+pub fn read_mask(path: &Path) -> Result<Mask> {
+    let image = DynamicImage::from_decoder(FlatFile::open(path)?.decoder()?).map_err(explain)?.into_rgba16();
+    let levels = || {
+        image
+            .pixels()
+            .map(|&image::Rgba([red, green, blue, alpha])| if alpha == 0 { 0 } else { red.max(green).max(blue) })
+    };
+    let half = levels().max().unwrap_or(0) / 2;
+    Ok(Mask { size: image.dimensions(), marked: levels().map(|level| level > half).collect() })
+}

@@ -41,11 +41,11 @@ pub struct View {
     pub height: u32,
 }
 
-/// An image of known scale.
+/// An image, and its scale.
 #[derive(Clone)]
 pub struct Slide {
     pixels: Arc<RgbImage>,
-    scale: Scale,
+    scale: Option<Scale>,
 }
 
 impl Slide {
@@ -57,8 +57,14 @@ impl Slide {
         Ok(Self::from_pixels(file.decode()?, scale))
     }
 
+    /// For work that needs no scale. Where there is none, a pixel stands in for a micron.
+    pub fn open_unscaled(path: &Path, given: GivenScale) -> Result<Self> {
+        let file = FlatFile::open(path)?;
+        Ok(Self { scale: given.reconcile(file.scale(), "the file")?, pixels: Arc::new(file.decode()?) })
+    }
+
     pub fn from_pixels(pixels: impl Into<Arc<RgbImage>>, scale: Scale) -> Self {
-        Self { pixels: pixels.into(), scale }
+        Self { pixels: pixels.into(), scale: Some(scale) }
     }
 
     /// Width and height in full-resolution pixels.
@@ -67,11 +73,15 @@ impl Slide {
     }
 
     pub fn scale(&self) -> Scale {
+        self.scale.unwrap_or(Scale::square(1.))
+    }
+
+    pub fn known_scale(&self) -> Option<Scale> {
         self.scale
     }
 
     pub fn area_mm2(&self) -> f64 {
-        self.scale.area_mm2(f64::from(self.size().0) * f64::from(self.size().1))
+        self.scale().area_mm2(f64::from(self.size().0) * f64::from(self.size().1))
     }
 
     pub fn contains(&self, point: Point) -> bool {
@@ -81,18 +91,18 @@ impl Slide {
     /// The whole slide, to the nearest pixel of that size.
     pub fn whole(&self, pixel: Microns) -> View {
         let count = |pixels: u32, mpp: f64| ((f64::from(pixels) * mpp / pixel.0).round() as u32).max(1);
-        let (width, height) = (count(self.size().0, self.scale.x), count(self.size().1, self.scale.y));
+        let (width, height) = (count(self.size().0, self.scale().x), count(self.size().1, self.scale().y));
         View { origin: Point { x: 0., y: 0. }, pixel, width, height }
     }
 
     /// A square of `side` pixels of that size.
     pub fn around(&self, centre: Point, pixel: Microns, side: u32) -> View {
         let back = Microns(-pixel.0 * f64::from(side) / 2.);
-        View { origin: self.scale.shifted(centre, back, back), pixel, width: side, height: side }
+        View { origin: self.scale().shifted(centre, back, back), pixel, width: side, height: side }
     }
 
     pub fn read(&self, view: View) -> Result<RgbImage> {
-        let (step_x, step_y) = (view.pixel.0 / self.scale.x, view.pixel.0 / self.scale.y);
+        let (step_x, step_y) = (view.pixel.0 / self.scale().x, view.pixel.0 / self.scale().y);
         let (width, height) = (f64::from(view.width) * step_x, f64::from(view.height) * step_y);
         let filter = if step_x.min(step_y) >= 1. { FilterType::Hamming } else { FilterType::CatmullRom };
         // The filter sees past the view's edge, so that a pixel is the same in whichever view it is read.

@@ -34,6 +34,31 @@ impl Tissue {
         Ok(Self { columns: picture.width() as usize, cells, step, scale: slide.scale() })
     }
 
+    /// The cells that a range of pixels touches along an axis, and one more on either side.
+    fn near(&self, axis: usize, from: f64, to: f64) -> std::ops::Range<usize> {
+        let length = [self.columns, self.cells.len() / self.columns][axis];
+        ((from / self.step[axis] - 1.) as usize).min(length)..((to / self.step[axis] + 2.) as usize).min(length)
+    }
+
+    /// Whether a place is in tissue or right beside it.
+    pub fn holds(&self, at: Point) -> bool {
+        self.extent_within([at; 2]).is_some()
+    }
+
+    /// The corners of a rectangle around all that [`Tissue::holds`] between two corners.
+    pub fn extent_within(&self, [from, to]: [Point; 2]) -> Option<[Point; 2]> {
+        let cells = self.near(1, from.y, to.y).flat_map(|y| self.near(0, from.x, to.x).map(move |x| [x, y]));
+        let found = cells.filter(|[x, y]| self.cells[y * self.columns + x]).map(|cell| [cell; 2]);
+        let [low, high] = found.reduce(|[low, high], [cell, _]| {
+            [[0, 1].map(|axis| low[axis].min(cell[axis])), [0, 1].map(|axis| high[axis].max(cell[axis]))]
+        })?;
+        let corner = |[x, y]: [usize; 2], out: f64| Point {
+            x: (x as f64 + out) * self.step[0],
+            y: (y as f64 + out) * self.step[1],
+        };
+        Some([corner(low, -1.), corner(high, 2.)])
+    }
+
     pub fn area_mm2(&self) -> f64 {
         self.area_within_mm2(Point { x: 0., y: 0. }, Point { x: f64::INFINITY, y: f64::INFINITY })
     }

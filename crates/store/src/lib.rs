@@ -4,4 +4,4 @@ mod tensors;
 mod whole;
 
 pub use tensors::{Decoded, Format, Precision, Tensors};
-pub use whole::{fingerprint, read, write_whole, write_whole_if_absent};
+pub use whole::{entries, file_fingerprint, fingerprint, read, write_whole, write_whole_if_absent};

@@ -1,7 +1,7 @@
 use std::{
     fs,
     io::{self, Write},
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result};
@@ -10,6 +10,15 @@ use tempfile::NamedTempFile;
 
 pub fn read(path: &Path) -> Result<Vec<u8>> {
     fs::read(path).with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// What a folder holds, by name.
+pub fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
+    let paths =
+        fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>());
+    let mut paths = paths.with_context(|| format!("cannot read {}", folder.display()))?;
+    paths.sort();
+    Ok(paths)
 }
 
 /// Replaces `path` in one step, creating its folder. A reader sees the old file or the new one, never a part.
@@ -42,4 +51,8 @@ fn write_draft(path: &Path, bytes: &[u8], place: impl FnOnce(NamedTempFile) -> i
 pub fn fingerprint<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> String {
     let digest = parts.into_iter().fold(Sha256::new(), Sha256::chain_update).finalize();
     digest.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+pub fn file_fingerprint(path: &Path) -> Result<String> {
+    Ok(fingerprint([&read(path)?[..]]))
 }

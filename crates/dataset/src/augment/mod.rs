@@ -2,7 +2,9 @@
 
 mod canvas;
 mod optics;
+mod patch;
 mod stain;
 
 pub use canvas::{Canvas, Piece, Stencil};
+pub use patch::{Tinge, turn};
 pub use stain::Tint;

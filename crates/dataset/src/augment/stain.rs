@@ -10,6 +10,10 @@ const VEIL: f32 = 8.;
 pub(super) static DENSITY: LazyLock<[f32; 256]> =
     LazyLock::new(|| std::array::from_fn(|level| ((255. + VEIL) / (level as f32 + VEIL)).ln()));
 
+pub(super) fn light(density: f32) -> f32 {
+    (255. + VEIL) * (-density.max(0.)).exp() - VEIL
+}
+
 /// Rows: the densities of haematoxylin, eosin and a third stain (Ruifrok and Johnston), and that matrix's inverse.
 const STAINS: [[f32; 3]; 3] = [[0.65, 0.70, 0.29], [0.07, 0.99, 0.11], [0.27, 0.57, 0.78]];
 const UNMIX: [[f32; 3]; 3] = [[1.878, -1.0077, -0.5561], [-0.0659, 1.1347, -0.1355], [-0.6019, -0.4804, 1.5736]];
@@ -65,7 +69,7 @@ impl Restain {
     pub fn light(&self, density: [f32; 3]) -> [f32; 3] {
         std::array::from_fn(|to| {
             let density = self.offset[to] + (0..3).map(|from| density[from] * self.matrix[from][to]).sum::<f32>();
-            (255. + VEIL) * (-density.max(0.)).exp() - VEIL
+            light(density)
         })
     }
 }

@@ -1,4 +1,6 @@
-//! The three matrices of F(4×4, 3×3) (Lavin and Gray), and the transposes that the weight gradient needs.
+//! Winograd's matrices for tiles of 6 (Lavin and Gray), and the transposes that the weight gradient needs.
+//!
+//! Filters and outputs are polynomials, evaluated at 0, 1, −1, 2, −2 and ∞; so one code serves any of their lengths.
 
 use rten_simd::ops::NumOps;
 
@@ -10,8 +12,8 @@ pub(super) trait Matrix<const FROM: usize, const TO: usize> {
 /// A loop of up to six turns, written out: the compiler will not unroll bodies this large, and keeps a tile in
 /// registers only if they are.
 macro_rules! unrolled {
-    ($index:ident < $count:literal, $body:block) => { unrolled!($index, $count, $body, 0 1 2 3 4 5) };
-    ($index:ident, $count:literal, $body:block, $($turn:literal)*) => {
+    ($index:ident < $count:tt, $body:block) => { unrolled!($index, $count, $body, 0 1 2 3 4 5) };
+    ($index:ident, $count:tt, $body:block, $($turn:literal)*) => {
         $(if const { $turn < $count } {
             let $index: usize = $turn % $count;
             $body
@@ -22,7 +24,7 @@ pub(super) use unrolled;
 
 /// Applies a matrix down and then across a square tile, given how to `load` and `store` at a row-major index.
 macro_rules! transform {
-    ($ops:ident, $matrix:ty, $from:literal => $to:literal, |$source:ident| $load:expr, |$target:ident, $value:ident| $store:expr) => {{
+    ($ops:ident, $matrix:ty, $from:tt => $to:tt, |$source:ident| $load:expr, |$target:ident, $value:ident| $store:expr) => {{
         let mut halfway = [[$ops.zero(); $from]; $to];
         unrolled!(x < $from, {
             let mut column = [$ops.zero(); $from];
@@ -43,6 +45,25 @@ macro_rules! transform {
     }};
 }
 pub(super) use transform;
+
+/// Compiles `$body` for each kernel size, with `$kernel` and `$tile`, the side of an output tile, as constants.
+macro_rules! for_kernel {
+    ($size:expr, |$kernel:ident, $tile:ident| $body:expr) => {
+        for_kernel!($size, $kernel, $tile, $body, 3 5)
+    };
+    ($size:expr, $kernel:ident, $tile:ident, $body:expr, $($known:literal)*) => {
+        match $size {
+            $($known => {
+                const $kernel: usize = $known;
+                #[allow(dead_code)]
+                const $tile: usize = 7 - $kernel;
+                $body
+            })*
+            _ => unreachable!("Winograd's method is used for kernels of 3 and 5 only"),
+        }
+    };
+}
+pub(super) use for_kernel;
 
 /// `a·x + y`
 #[inline(always)]
@@ -68,57 +89,60 @@ impl Matrix<6, 6> for Input {
     }
 }
 
-/// Aᵀ, and A for the gradient.
-pub(super) struct Product;
-impl Matrix<6, 4> for Product {
+/// A: evaluates a polynomial at the six points. It takes an output's gradient into the domain.
+pub(super) struct Evaluate;
+impl<const N: usize> Matrix<N, 6> for Evaluate {
     #[inline(always)]
-    fn apply<O: NumOps<f32>>(ops: O, m: [O::Simd; 6]) -> [O::Simd; 4] {
-        let (near_sum, near_gap) = (ops.add(m[1], m[2]), ops.sub(m[1], m[2]));
-        let (far_sum, far_gap) = (ops.add(m[3], m[4]), ops.sub(m[3], m[4]));
-        [
-            ops.add(ops.add(m[0], near_sum), far_sum),
-            axpy(ops, 2., far_gap, near_gap),
-            axpy(ops, 4., far_sum, near_sum),
-            ops.add(axpy(ops, 8., far_gap, near_gap), m[5]),
-        ]
-    }
-}
-impl Matrix<4, 6> for Product {
-    #[inline(always)]
-    fn apply<O: NumOps<f32>>(ops: O, y: [O::Simd; 4]) -> [O::Simd; 6] {
-        let (even, odd) = (ops.add(y[0], y[2]), ops.add(y[1], y[3]));
-        let (far_even, far_odd) = (axpy(ops, 4., y[2], y[0]), axpy(ops, 8., y[3], ops.add(y[1], y[1])));
-        [y[0], ops.add(even, odd), ops.sub(even, odd), ops.add(far_even, far_odd), ops.sub(far_even, far_odd), y[3]]
+    fn apply<O: NumOps<f32>>(ops: O, terms: [O::Simd; N]) -> [O::Simd; 6] {
+        // The even and the odd terms, at 1 and at 2.
+        let (mut near, mut far) = ([terms[0], terms[1]], [terms[0], ops.add(terms[1], terms[1])]);
+        for (power, &term) in terms.iter().enumerate().skip(2) {
+            near[power % 2] = ops.add(near[power % 2], term);
+            far[power % 2] = axpy(ops, (1 << power) as f32, term, far[power % 2]);
+        }
+        let (at_one, at_two) = (ops.add(near[0], near[1]), ops.add(far[0], far[1]));
+        [terms[0], at_one, ops.sub(near[0], near[1]), at_two, ops.sub(far[0], far[1]), terms[N - 1]]
     }
 }
 
-/// G, and Gᵀ for the gradient.
-pub(super) struct Filter;
-impl Matrix<3, 6> for Filter {
+/// Aᵀ: takes products out of the domain.
+pub(super) struct Collect;
+impl<const N: usize> Matrix<6, N> for Collect {
     #[inline(always)]
-    fn apply<O: NumOps<f32>>(ops: O, g: [O::Simd; 3]) -> [O::Simd; 6] {
-        let ends = ops.mul(ops.splat(-1. / 6.), ops.add(g[0], g[2]));
-        let far_ends = axpy(ops, 1. / 24., g[0], ops.mul(ops.splat(1. / 6.), g[2]));
-        [
-            ops.mul(ops.splat(0.25), g[0]),
-            axpy(ops, -1. / 6., g[1], ends),
-            axpy(ops, 1. / 6., g[1], ends),
-            axpy(ops, 1. / 12., g[1], far_ends),
-            axpy(ops, -1. / 12., g[1], far_ends),
-            g[2],
-        ]
+    fn apply<O: NumOps<f32>>(ops: O, m: [O::Simd; 6]) -> [O::Simd; N] {
+        let (near, far) = ([ops.add(m[1], m[2]), ops.sub(m[1], m[2])], [ops.add(m[3], m[4]), ops.sub(m[3], m[4])]);
+        let mut terms = [ops.add(ops.add(m[0], near[0]), far[0]); N];
+        for (power, term) in terms.iter_mut().enumerate().skip(1) {
+            *term = axpy(ops, (1 << power) as f32, far[power % 2], near[power % 2]);
+        }
+        terms[N - 1] = ops.add(terms[N - 1], m[5]);
+        terms
     }
 }
-impl Matrix<6, 3> for Filter {
+
+/// Interpolation's weight for each point, which the filters carry so that no tile pays for it.
+#[inline(always)]
+fn weighted<O: NumOps<f32>>(ops: O, mut values: [O::Simd; 6]) -> [O::Simd; 6] {
+    for (value, weight) in values.iter_mut().zip([0.25, -1. / 6., -1. / 6., 1. / 24., 1. / 24.]) {
+        *value = ops.mul(*value, ops.splat(weight));
+    }
+    values
+}
+
+/// G
+pub(super) struct Filter;
+impl<const N: usize> Matrix<N, 6> for Filter {
     #[inline(always)]
-    fn apply<O: NumOps<f32>>(ops: O, u: [O::Simd; 6]) -> [O::Simd; 3] {
-        let near_sum = ops.mul(ops.splat(-1. / 6.), ops.add(u[1], u[2]));
-        let near_gap = ops.mul(ops.splat(-1. / 6.), ops.sub(u[1], u[2]));
-        let (far_sum, far_gap) = (ops.add(u[3], u[4]), ops.sub(u[3], u[4]));
-        [
-            axpy(ops, 0.25, u[0], axpy(ops, 1. / 24., far_sum, near_sum)),
-            axpy(ops, 1. / 12., far_gap, near_gap),
-            ops.add(u[5], axpy(ops, 1. / 6., far_sum, near_sum)),
-        ]
+    fn apply<O: NumOps<f32>>(ops: O, taps: [O::Simd; N]) -> [O::Simd; 6] {
+        weighted(ops, Evaluate::apply(ops, taps))
+    }
+}
+
+/// Gᵀ
+pub(super) struct FilterGradient;
+impl<const N: usize> Matrix<6, N> for FilterGradient {
+    #[inline(always)]
+    fn apply<O: NumOps<f32>>(ops: O, sums: [O::Simd; 6]) -> [O::Simd; N] {
+        Collect::apply(ops, weighted(ops, sums))
     }
 }

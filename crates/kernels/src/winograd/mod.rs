@@ -1,4 +1,4 @@
-//! 3×3 convolution at stride 1 by Winograd's F(4×4, 3×3), which needs a quarter of the multiplications.
+//! Convolution at stride 1 by Winograd's F(4×4, 3×3) and F(2×2, 5×5), which need 25% and 36% of the multiplications.
 //!
 //! Channel counts must be multiples of `MAX_LANES`.
 
@@ -6,7 +6,7 @@ mod matrices;
 mod tiles;
 
 use rayon::prelude::*;
-use tiles::{Block, Planes, look_ahead, plane_stride, tile_grid};
+use tiles::{Block, Grid, Planes, plane_stride};
 
 use crate::{
     Conv, Finish,
@@ -31,15 +31,15 @@ pub(crate) fn pack(shape: Conv, weights: &[f32]) -> Panels {
         shape.outputs,
         |width| 36 * plane_stride(inputs * width),
         |first, width, planes| {
-            let mut taps = Scratch::new(9 * inputs * width);
+            let mut taps = Scratch::new(shape.depth() * width);
             copy_panel(weights, shape.outputs, first, width, &mut taps);
-            tiles::transform_filters(&taps, inputs * width, planes);
+            tiles::transform_filters(shape.input.kernel, &taps, inputs * width, planes);
         },
     )
 }
 
 pub(crate) fn forward(shape: Conv, input: &[f32], weights: &Panels, finish: Finish, mut output: &mut Output) {
-    let (inputs, (down, across)) = (shape.input.channels, tile_grid(shape));
+    let (inputs, grid @ Grid { side, down, across }) = (shape.input.channels, Grid::of(shape));
     let (height, row_len) = (shape.input.out_height(), shape.input.out_width() * shape.outputs);
     let most = if inputs * shape.outputs > PANEL * PANEL { LARGE_BLOCK } else { SMALL_BLOCK };
 
@@ -47,7 +47,7 @@ pub(crate) fn forward(shape: Conv, input: &[f32], weights: &Panels, finish: Fini
     let tile_rows = shape.input.batch * down;
     let job_count = tile_rows.div_ceil((most / across).max(1)).next_multiple_of(rayon::current_num_threads());
     let job_rows = tile_rows.div_ceil(job_count);
-    let first_row_of = |tile_row: usize| tile_row / down * height + tile_row % down * 4;
+    let first_row_of = |tile_row: usize| tile_row / down * height + tile_row % down * side;
     let mut jobs = Vec::new();
     for start in (0..tile_rows).step_by(job_rows) {
         let end = tile_rows.min(start + job_rows);
@@ -63,10 +63,10 @@ pub(crate) fn forward(shape: Conv, input: &[f32], weights: &Panels, finish: Fini
             let block = Block { shape, tiles: start..job.end.min(start + size), channels: 0..inputs };
             tiles::transform_input(&block, input, &mut transformed);
             let (mut ahead, next) = (Lookahead::default(), block.tiles.end..block.tiles.end + size);
-            look_ahead(&mut ahead, shape, next, input.as_ptr(), shape.input.shape(), 1);
+            grid.look_ahead(&mut ahead, next, input.as_ptr(), shape.input.shape(), 1);
             let all_output = output.as_ptr().cast::<f32>().wrapping_sub(first_row * row_len);
             for batch in finish.residual.map(<[f32]>::as_ptr).into_iter().chain([all_output]) {
-                look_ahead(&mut ahead, shape, block.tiles.clone(), batch, shape.input.out_shape(shape.outputs), 0);
+                grid.look_ahead(&mut ahead, block.tiles.clone(), batch, shape.input.out_shape(shape.outputs), 0);
             }
             for (first, Panel { values: filters, width }) in weights.iter() {
                 let filters = filters.chunks(plane_stride(inputs * width));
@@ -83,8 +83,8 @@ pub(crate) fn forward(shape: Conv, input: &[f32], weights: &Panels, finish: Fini
 
 /// Each part takes one panel of inputs and one of outputs, so that its sums stay in cache however wide the layer.
 pub(crate) fn weight_gradient(shape: Conv, input: &[f32], gradient: &[f32]) -> Vec<f32> {
-    let (down, across) = tile_grid(shape);
-    let tile_count = shape.input.batch * down * across;
+    let (grid, kernel) = (Grid::of(shape), shape.input.kernel);
+    let tile_count = shape.input.batch * grid.down * grid.across;
     let pairs: Vec<_> = panel_columns(shape.input.channels)
         .flat_map(|inputs| panel_columns(shape.outputs).map(move |outputs| (inputs, outputs)))
         .collect();
@@ -102,8 +102,8 @@ pub(crate) fn weight_gradient(shape: Conv, input: &[f32], gradient: &[f32]) -> V
             tiles::transform_input(&block(first_input..first_input + inputs), input, &mut left);
             tiles::transform_gradient(&block(first_output..first_output + width), gradient, &mut right);
             let (mut ahead, next) = (Lookahead::default(), tiles.end..tiles.end + GRADIENT_BLOCK);
-            look_ahead(&mut ahead, shape, next.clone(), gradient.as_ptr(), shape.input.out_shape(shape.outputs), 0);
-            look_ahead(&mut ahead, shape, next, input.as_ptr(), shape.input.shape(), 0);
+            grid.look_ahead(&mut ahead, next.clone(), gradient.as_ptr(), shape.input.out_shape(shape.outputs), 0);
+            grid.look_ahead(&mut ahead, next, input.as_ptr(), shape.input.shape(), 0);
             for ((values, right), sums) in left.iter().zip(right.iter()).zip(sums.iter_mut()) {
                 let transposed = Gathered { values, rows: &rows, depth: &depth[..tiles.len()] };
                 multiply_fetching(
@@ -115,8 +115,8 @@ pub(crate) fn weight_gradient(shape: Conv, input: &[f32], gradient: &[f32]) -> V
                 );
             }
         }
-        let mut values = vec![0.; 9 * inputs * width];
-        tiles::collect_filters(&sums.values, inputs * width, &mut values);
+        let mut values = vec![0.; kernel * kernel * inputs * width];
+        tiles::collect_filters(kernel, &sums.values, inputs * width, &mut values);
         GradientPart { inputs: first_input..first_input + inputs, first_output, width, values }
     });
     sum_parts(shape, &parts.collect::<Vec<_>>())

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rten_simd::ops::{BitOps, NumOps};
 
-use super::matrices::{Filter, Input, Matrix, Product, transform, unrolled};
+use super::matrices::{Collect, Evaluate, Filter, FilterGradient, Input, Matrix, for_kernel, transform, unrolled};
 use crate::{
     Conv, Finish,
     buffer::{Output, Scratch},
@@ -38,7 +38,47 @@ impl Planes {
     }
 }
 
-/// Some channels of a run of the 4×4 output tiles, which are numbered row by row across the batch.
+/// How an image's output is cut into tiles, which are numbered row by row across the batch.
+#[derive(Clone, Copy)]
+pub(super) struct Grid {
+    pub side: usize,
+    pub down: usize,
+    pub across: usize,
+}
+
+impl Grid {
+    pub fn of(shape: Conv) -> Self {
+        let side = 7 - shape.input.kernel;
+        Self { side, down: shape.input.out_height().div_ceil(side), across: shape.input.out_width().div_ceil(side) }
+    }
+
+    /// Adds the pixels under some tiles, and `halo` rows above and below, to what is fetched ahead.
+    /// `batch` is where a batch of the given size starts.
+    pub fn look_ahead(
+        self,
+        ahead: &mut Lookahead,
+        tiles: Range<usize>,
+        batch: *const f32,
+        size: [usize; 4],
+        halo: usize,
+    ) {
+        let (Self { side, down, across }, [images, height, width, channels]) = (self, size);
+        for tile_row in (tiles.start / across..tiles.end.div_ceil(across).min(images * down)).rev() {
+            let [left, right] =
+                [tiles.start, tiles.end].map(|tile| (tile.saturating_sub(tile_row * across) * side).min(width));
+            let (image, top) = (tile_row / down, tile_row % down * side);
+            let rows = top.saturating_sub(halo)..height.min(top + side + halo);
+            let start = |y: usize| batch.wrapping_add(((image * height + y) * width + left) * channels);
+            if right - left == width {
+                ahead.add(start(rows.start), rows.len() * width * channels);
+            } else {
+                rows.rev().for_each(|y| ahead.add(start(y), (right - left) * channels));
+            }
+        }
+    }
+}
+
+/// Some channels of a run of tiles.
 #[derive(Clone)]
 pub(super) struct Block {
     pub shape: Conv,
@@ -50,39 +90,9 @@ impl Block {
     /// The image, top and left of each tile.
     #[inline(always)]
     fn corners(&self) -> impl Iterator<Item = (usize, usize, usize)> {
-        let (down, across) = tile_grid(self.shape);
-        self.tiles.clone().map(move |tile| (tile / across / down, tile / across % down * 4, tile % across * 4))
+        let Grid { side, down, across } = Grid::of(self.shape);
+        self.tiles.clone().map(move |tile| (tile / across / down, tile / across % down * side, tile % across * side))
     }
-}
-
-/// Adds the pixels under some tiles, and `halo` rows above and below, to what is fetched ahead.
-/// `batch` is where a batch of the given size starts.
-pub(super) fn look_ahead(
-    ahead: &mut Lookahead,
-    shape: Conv,
-    tiles: Range<usize>,
-    batch: *const f32,
-    size: [usize; 4],
-    halo: usize,
-) {
-    let ((down, across), [images, height, width, channels]) = (tile_grid(shape), size);
-    for tile_row in (tiles.start / across..tiles.end.div_ceil(across).min(images * down)).rev() {
-        let [left, right] =
-            [tiles.start, tiles.end].map(|tile| (tile.saturating_sub(tile_row * across) * 4).min(width));
-        let (image, top) = (tile_row / down, tile_row % down * 4);
-        let rows = top.saturating_sub(halo)..height.min(top + 4 + halo);
-        let start = |y: usize| batch.wrapping_add(((image * height + y) * width + left) * channels);
-        if right - left == width {
-            ahead.add(start(rows.start), rows.len() * width * channels);
-        } else {
-            rows.rev().for_each(|y| ahead.add(start(y), (right - left) * channels));
-        }
-    }
-}
-
-/// Tiles down and across one image.
-pub(super) fn tile_grid(shape: Conv) -> (usize, usize) {
-    (shape.input.out_height().div_ceil(4), shape.input.out_width().div_ceil(4))
 }
 
 vectorised! {
@@ -97,8 +107,11 @@ vectorised! {
                     ops, Input, 6 => 6,
                     |at| {
                         let (y, x) = (top.wrapping_add(at / 6), left.wrapping_add(at % 6));
-                        let inside = y < window.height && x < window.width;
-                        if inside { ops.load(&image[(y * window.width + x) * window.channels + channel..]) } else { ops.zero() }
+                        if y < window.height && x < window.width {
+                            ops.load(&image[(y * window.width + x) * window.channels + channel..])
+                        } else {
+                            ops.zero()
+                        }
                     },
                     |at, value| ops.store(value, &mut planes[at * stride + tile * width + channel..])
                 );
@@ -119,28 +132,30 @@ vectorised! {
     ) {
         let [_, height, width, channels] = block.shape.input.out_shape(block.shape.outputs);
         let (floor, stride, planes) = (ops.splat(floor(finish.relu)), planes.stride, &planes.values[..]);
-        for (tile, (image, top, left)) in block.corners().enumerate() {
-            let corner = ((image * height + top - first_row) * width + left) * channels;
-            for channel in block.channels.clone().step_by(ops.len()) {
-                let source = tile * block.channels.len() + channel - block.channels.start;
-                let bias = match finish.bias {
-                    Some(bias) => ops.load(&bias[channel..]),
-                    None => ops.zero(),
-                };
-                transform!(
-                    ops, Product, 6 => 4,
-                    |at| ops.load(&planes[at * stride + source..]),
-                    |at, value| if top + at / 4 < height && left + at % 4 < width {
-                        let target = corner + (at / 4 * width + at % 4) * channels + channel;
-                        let mut value = ops.add(value, bias);
-                        if let Some(residual) = finish.residual {
-                            value = ops.add(value, ops.load(&residual[target..]));
+        for_kernel!(block.shape.input.kernel, |KERNEL, TILE| {
+            for (tile, (image, top, left)) in block.corners().enumerate() {
+                let corner = ((image * height + top - first_row) * width + left) * channels;
+                for channel in block.channels.clone().step_by(ops.len()) {
+                    let source = tile * block.channels.len() + channel - block.channels.start;
+                    let bias = match finish.bias {
+                        Some(bias) => ops.load(&bias[channel..]),
+                        None => ops.zero(),
+                    };
+                    transform!(
+                        ops, Collect, 6 => TILE,
+                        |at| ops.load(&planes[at * stride + source..]),
+                        |at, value| if top + at / TILE < height && left + at % TILE < width {
+                            let target = corner + (at / TILE * width + at % TILE) * channels + channel;
+                            let mut value = ops.add(value, bias);
+                            if let Some(residual) = finish.residual {
+                                value = ops.add(value, ops.load(&residual[target..]));
+                            }
+                            ops.store_uninit(ops.max(floor, value), &mut output[target..]);
                         }
-                        ops.store_uninit(ops.max(floor, value), &mut output[target..]);
-                    }
-                );
+                    );
+                }
             }
-        }
+        })
     }
 }
 
@@ -148,44 +163,52 @@ vectorised! {
     pub(super) fn transform_gradient<'a>(ops, block: &'a Block, gradient: &'a [f32], planes: &'a mut Planes) {
         let [_, height, width, channels] = block.shape.input.out_shape(block.shape.outputs);
         let (stride, planes) = (planes.stride, &mut planes.values[..]);
-        for (tile, (image, top, left)) in block.corners().enumerate() {
-            let corner = &gradient[((image * height + top) * width + left) * channels + block.channels.start..];
-            for channel in (0..block.channels.len()).step_by(ops.len()) {
-                transform!(
-                    ops, Product, 4 => 6,
-                    |at| {
-                        let inside = top + at / 4 < height && left + at % 4 < width;
-                        if inside { ops.load(&corner[(at / 4 * width + at % 4) * channels + channel..]) } else { ops.zero() }
-                    },
-                    |at, value| ops.store(value, &mut planes[at * stride + tile * block.channels.len() + channel..])
-                );
+        for_kernel!(block.shape.input.kernel, |KERNEL, TILE| {
+            for (tile, (image, top, left)) in block.corners().enumerate() {
+                let corner = &gradient[((image * height + top) * width + left) * channels + block.channels.start..];
+                for channel in (0..block.channels.len()).step_by(ops.len()) {
+                    let target = tile * block.channels.len() + channel;
+                    transform!(
+                        ops, Evaluate, TILE => 6,
+                        |at| if top + at / TILE < height && left + at % TILE < width {
+                            ops.load(&corner[(at / TILE * width + at % TILE) * channels + channel..])
+                        } else {
+                            ops.zero()
+                        },
+                        |at, value| ops.store(value, &mut planes[at * stride + target..])
+                    );
+                }
             }
-        }
+        })
     }
 }
 
 vectorised! {
-    /// From nine taps of `len` weights each to 36 planes.
-    pub(super) fn transform_filters<'a>(ops, taps: &'a [f32], len: usize, planes: &'a mut [f32]) {
-        for index in (0..len).step_by(ops.len()) {
-            transform!(
-                ops, Filter, 3 => 6,
-                |at| ops.load(&taps[at * len + index..]),
-                |at, value| ops.store(value, &mut planes[at * plane_stride(len) + index..])
-            );
-        }
+    /// From `kernel`² taps of `len` weights each to 36 planes.
+    pub(super) fn transform_filters<'a>(ops, kernel: usize, taps: &'a [f32], len: usize, planes: &'a mut [f32]) {
+        for_kernel!(kernel, |KERNEL, TILE| {
+            for index in (0..len).step_by(ops.len()) {
+                transform!(
+                    ops, Filter, KERNEL => 6,
+                    |at| ops.load(&taps[at * len + index..]),
+                    |at, value| ops.store(value, &mut planes[at * plane_stride(len) + index..])
+                );
+            }
+        })
     }
 }
 
 vectorised! {
     /// The transpose of [`transform_filters`].
-    pub(super) fn collect_filters<'a>(ops, planes: &'a [f32], len: usize, taps: &'a mut [f32]) {
-        for index in (0..len).step_by(ops.len()) {
-            transform!(
-                ops, Filter, 6 => 3,
-                |at| ops.load(&planes[at * plane_stride(len) + index..]),
-                |at, value| ops.store(value, &mut taps[at * len + index..])
-            );
-        }
+    pub(super) fn collect_filters<'a>(ops, kernel: usize, planes: &'a [f32], len: usize, taps: &'a mut [f32]) {
+        for_kernel!(kernel, |KERNEL, TILE| {
+            for index in (0..len).step_by(ops.len()) {
+                transform!(
+                    ops, FilterGradient, 6 => KERNEL,
+                    |at| ops.load(&planes[at * plane_stride(len) + index..]),
+                    |at, value| ops.store(value, &mut taps[at * len + index..])
+                );
+            }
+        })
     }
 }

@@ -30,15 +30,32 @@ macro_rules! record {
     };
 }
 
+/// An optional tensor and its node. The number of parents is fixed, so for a missing one the node of `$constant`,
+/// which takes no gradient, stands in.
+macro_rules! optional_parts {
+    ($tensor:ident, $constant:ident) => {
+        match $tensor.into_option().map(|tensor| tensor.into_parts()) {
+            Some((tensor, node)) => (Maybe::Some(tensor), node),
+            None => (Maybe::None, Self::from_inner($constant.clone()).node()),
+        }
+    };
+}
+
 #[derive(Debug)]
 struct ConvBackward;
 
-impl Backward<Flex, 2> for ConvBackward {
+impl Backward<Flex, 3> for ConvBackward {
     type State = (FlexTensor, FlexTensor, Conv);
 
-    fn backward(self, ops: Ops<Self::State, 2>, gradients: &mut Gradients, _: &mut Checkpointer) {
-        let ((input, weight, shape), [input_node, weight_node]) = (ops.state, ops.parents);
+    fn backward(self, ops: Ops<Self::State, 3>, gradients: &mut Gradients, _: &mut Checkpointer) {
+        let ((input, weight, shape), [input_node, weight_node, bias_node]) = (ops.state, ops.parents);
         let gradient = dense(gradients.consume::<Flex>(&ops.node));
+        if let Some(node) = bias_node {
+            gradients.register::<Flex>(
+                node.id,
+                shaped(kernels::channel_sums(slice(&gradient), shape.outputs), [shape.outputs]),
+            );
+        }
         if let Some(node) = weight_node {
             let values = kernels::conv_weight_gradient(shape, slice(&input), slice(&gradient));
             gradients.register::<Flex>(node.id, shaped(values, weight.shape()));
@@ -94,6 +111,24 @@ impl Backward<Flex, 1> for PoolBackward {
     }
 }
 
+#[derive(Debug)]
+struct PreluBackward;
+
+impl Backward<Flex, 2> for PreluBackward {
+    type State = (FlexTensor, f32);
+
+    fn backward(self, ops: Ops<Self::State, 2>, gradients: &mut Gradients, _: &mut Checkpointer) {
+        let ((input, slope), mut gradient) = (ops.state, owned(gradients.consume::<Flex>(&ops.node)));
+        let by_slope = kernels::prelu_gradients(slice(&input), slope, &mut gradient);
+        for (node, found) in ops.parents.into_iter().zip([shaped(gradient, input.shape()), shaped(vec![by_slope], [1])])
+        {
+            if let Some(node) = node {
+                gradients.register::<Flex>(node.id, found);
+            }
+        }
+    }
+}
+
 impl<C: CheckpointStrategy> Tuned for Autodiff<Flex, C> {
     fn tuned_conv(
         input: FloatTensor<Self>,
@@ -106,11 +141,11 @@ impl<C: CheckpointStrategy> Tuned for Autodiff<Flex, C> {
     ) -> FloatTensor<Self> {
         let ((input, input_node), (weight, weight_node)) = (input.into_parts(), weight.into_parts());
         let (input, weight) = (dense(input), dense(weight));
-        let output = Flex::tuned_conv(input.clone(), weight.clone(), Maybe::None, Maybe::None, shape, false, packed);
-        let output = record!(ConvBackward, [input_node, weight_node], (input, weight, shape), output);
+        let (bias, bias_node) = optional_parts!(bias, weight);
+        let output = Flex::tuned_conv(input.clone(), weight.clone(), bias, Maybe::None, shape, false, packed);
+        let output = record!(ConvBackward, [input_node, weight_node, bias_node], (input, weight, shape), output);
         // In training, the large layers leave these steps to their batch norm.
-        let bias = bias.into_option().map(|bias| Self::float_reshape(bias, [1, 1, 1, shape.outputs].into()));
-        let output = bias.into_iter().chain(residual.into_option()).fold(output, Self::float_add);
+        let output = residual.into_option().into_iter().fold(output, Self::float_add);
         if relu { Self::relu(output) } else { output }
     }
 
@@ -123,11 +158,7 @@ impl<C: CheckpointStrategy> Tuned for Autodiff<Flex, C> {
     ) -> (FloatTensor<Self>, FloatTensor<Self>, FloatTensor<Self>) {
         let (input, input_node) = input.into_parts();
         let ((scale, scale_node), (shift, shift_node)) = (scale.into_parts(), shift.into_parts());
-        let (residual, residual_node) = match residual.into_option().map(|residual| residual.into_parts()) {
-            Some((residual, node)) => (Maybe::Some(residual), node),
-            // The number of parents is fixed, so a constant's node, which takes no gradient, stands in.
-            None => (Maybe::None, Self::from_inner(shift.clone()).node()),
-        };
+        let (residual, residual_node) = optional_parts!(residual, shift);
         let (input, scale) = (dense(input), dense(scale));
         let (output, mean, variance) = Flex::tuned_batch_norm(input.clone(), scale.clone(), shift, residual, relu);
         let batch = Statistics { mean: slice(&mean).to_vec(), variance: slice(&variance).to_vec() };
@@ -140,6 +171,13 @@ impl<C: CheckpointStrategy> Tuned for Autodiff<Flex, C> {
         let (input, node) = input.into_parts();
         let (output, winners) = kernels::max_pool_with_winners(window, slice(&dense(input)));
         record!(PoolBackward, [node], (window, Arc::new(winners)), shaped(output, window.out_shape(window.channels)))
+    }
+
+    fn tuned_prelu(input: FloatTensor<Self>, slope: FloatTensor<Self>) -> FloatTensor<Self> {
+        let ((input, input_node), (slope, slope_node)) = (input.into_parts(), slope.into_parts());
+        let state = (dense(input), owned(slope.clone())[0]);
+        let output = Flex::tuned_prelu(state.0.clone(), slope);
+        record!(PreluBackward, [input_node, slope_node], state, output)
     }
 
     fn tuned_adamw(

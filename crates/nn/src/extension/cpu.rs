@@ -81,6 +81,12 @@ impl Tuned for Flex {
         shaped(kernels::max_pool(window, slice(&dense(input))), window.out_shape(window.channels))
     }
 
+    fn tuned_prelu(input: FlexTensor, slope: FlexTensor) -> FlexTensor {
+        let (shape, mut values) = (input.shape(), owned(input));
+        kernels::prelu(&mut values, owned(slope)[0]);
+        shaped(values, shape)
+    }
+
     fn tuned_adamw(
         gradient: FlexTensor,
         values: FlexTensor,

@@ -62,6 +62,8 @@ pub trait Tuned: Backend {
 
     fn tuned_max_pool(input: FloatTensor<Self>, window: Window) -> FloatTensor<Self>;
 
+    fn tuned_prelu(input: FloatTensor<Self>, slope: FloatTensor<Self>) -> FloatTensor<Self>;
+
     /// Gives the new values and their two moments.
     fn tuned_adamw(
         gradient: FloatTensor<Self>,

@@ -1,0 +1,69 @@
+//! What every dataset says of each of its images.
+
+use std::{
+    collections::HashSet,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Result, ensure};
+use whyslide_slide::{GivenScale, Scale};
+
+use crate::{
+    Split,
+    split::Cases,
+    table::{Row, Table},
+};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Listed {
+    pub path: PathBuf,
+    /// As the dataset has it.
+    pub name: String,
+    /// The name of the dataset's folder.
+    pub source: String,
+    pub case: String,
+    pub split: Option<Split>,
+    pub scale: GivenScale,
+}
+
+/// Gives `$owner` the fields of the [`Listed`] that it holds.
+macro_rules! extends_listed {
+    ($owner:ty) => {
+        impl std::ops::Deref for $owner {
+            type Target = Listed;
+            fn deref(&self) -> &Listed {
+                &self.listed
+            }
+        }
+    };
+}
+pub(crate) use extends_listed;
+
+pub(crate) fn source_name(folder: &Path) -> Result<String> {
+    Ok(folder.join(".").canonicalize()?.file_name().unwrap_or_default().to_string_lossy().into())
+}
+
+/// Reads the columns `image`, and optionally `case`, `split` and `mpp`, of each row.
+pub(crate) fn read_listing(table: &Table, given: GivenScale) -> Result<Vec<Listed>> {
+    let source = source_name(table.folder())?;
+    let has_splits = table.rows().any(|row| matches!(row.optional("split"), Ok(Some(_))));
+    let (mut paths, mut cases) = (HashSet::new(), Cases::default());
+    let read = |row: Row| {
+        let (path, name) = (row.path("image")?, row.text("image")?.replace('\\', "/"));
+        ensure!(path.is_file(), row.error(format!("there is no file {}", path.display())));
+        ensure!(paths.insert(path.clone()), row.error(format!("{name} is listed twice")));
+        let split = if has_splits { Some(row.text("split")?.parse().map_err(|cause| row.error(cause))?) } else { None };
+        let case = cases.admit(row.optional("case")?.unwrap_or(&name), split).map_err(|cause| row.error(cause))?;
+        Ok(Listed { scale: scale_of(&row, given)?, path, name, source: source.clone(), case, split })
+    };
+    let listed = table.rows().map(read).collect::<Result<Vec<_>>>()?;
+    ensure!(!listed.is_empty(), "{} lists no images", table.path.display());
+    Ok(listed)
+}
+
+fn scale_of(row: &Row, given: GivenScale) -> Result<GivenScale> {
+    let listed = row.optional("mpp")?.map(|_| row.number("mpp")).transpose()?;
+    let settled = (GivenScale { mpp: listed, overrides: false }.reconcile(None, "the table"))
+        .and_then(|listed| given.reconcile(listed, "the table"));
+    Ok(GivenScale { mpp: settled.map_err(|cause| row.error(cause))?.map(Scale::mpp), ..given })
+}

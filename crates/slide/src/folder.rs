@@ -1,0 +1,36 @@
+use std::{
+    collections::HashSet,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Result, ensure};
+
+/// Scanners' own formats are listed too, so that a folder's slides are reported and not passed over in silence.
+const EXTENSIONS: [&str; 14] =
+    ["jpg", "jpeg", "png", "tif", "tiff", "bmp", "svs", "ndpi", "mrxs", "scn", "bif", "vms", "czi", "dcm"];
+
+/// The images directly in a folder, by name.
+pub fn images_in(folder: &Path) -> Result<Vec<PathBuf>> {
+    Ok(whyslide_store::entries(folder)?.into_iter().filter(|path| is_image(path)).collect())
+}
+
+/// The inputs, with each folder replaced by its images, and each file once.
+pub fn image_files(inputs: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for input in inputs {
+        let images = if input.is_dir() { images_in(input)? } else { vec![input.clone()] };
+        ensure!(!images.is_empty(), "{} holds no images (folders inside it are not searched)", input.display());
+        files.extend(images);
+    }
+    let mut seen = HashSet::new();
+    files.retain(|file| seen.insert(file.canonicalize().unwrap_or_else(|_| file.clone())));
+    Ok(files)
+}
+
+fn is_image(path: &Path) -> bool {
+    // macOS leaves a hidden "._" twin beside each file on shared drives.
+    let is_hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+    !is_hidden
+        && !path.is_dir()
+        && path.extension().is_some_and(|found| EXTENSIONS.iter().any(|known| found.eq_ignore_ascii_case(known)))
+}
