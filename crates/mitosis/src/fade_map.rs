@@ -1,0 +1,56 @@
+//! Which pixels a figure's score rests on: the fade sweep, with the classifier as its model.
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use whyslide_fade::{Axis, Direction, Embedding, Fill, Image, Measure, Model, Summary, Sweep};
+use whyslide_nn::{image_batch, values};
+use whyslide_slide::{Microns, RgbImage};
+
+use crate::{
+    Detector,
+    classifier::{self, CROP, FEATURES},
+};
+
+/// Two steps and one view, since every step of every patch is a pass through the classifier.
+const SWEEP: Sweep = Sweep {
+    patch: 8,
+    steps: 2,
+    fill: Fill::Mean,
+    direction: Direction::Out,
+    measure: Measure::Position,
+    summary: Summary::Slope,
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FadeMap {
+    /// The side of the square that it covers, centred on the figure.
+    pub extent: Microns,
+    pub columns: usize,
+    /// Row by row: how far the logit falls when that patch fades to the crop's mean colour.
+    pub support: Vec<f32>,
+}
+
+impl Model for Detector {
+    /// The embedding of a crop is its logit.
+    fn embed(&self, crops: &[Image]) -> Vec<Embedding> {
+        let input = image_batch(&Image::stacked(crops), CROP, CROP, self.settings.normalisation);
+        values(classifier::forward(&self.classifier, input))
+            .chunks(FEATURES)
+            .map(|features| vec![classifier::logit(features)])
+            .collect()
+    }
+}
+
+impl Detector {
+    /// For the cell at the centre of a picture whose pixels have that size.
+    pub fn fade_map(&self, picture: &RgbImage, pixel: Microns) -> Result<FadeMap> {
+        let crop = Image::from_bytes(CROP, CROP, &self.crop_of(picture, pixel)?);
+        let (shapes, _) = SWEEP.shapes(self, &Axis { negative: vec![0.], positive: vec![1.] }, &crop);
+        let extent = Microns(self.settings.classifier_pixel.0 * CROP as f64);
+        Ok(FadeMap {
+            extent,
+            columns: CROP / SWEEP.patch,
+            support: shapes.iter().map(|shape| SWEEP.score(shape)).collect(),
+        })
+    }
+}

@@ -1,0 +1,75 @@
+//! Chooses a model's three thresholds on images that it was not trained on.
+
+use anyhow::{Context, Result};
+use whyslide_dataset::MarkedImage;
+use whyslide_slide::Tissue;
+
+use crate::{Detector, finder, scoring::Matching, sigmoid};
+
+/// What the classifier can judge in about the time that the finder takes.
+const CANDIDATES_PER_MM2: f64 = 300.;
+const LOWEST_FLOOR: f32 = 0.05;
+/// In logits: about how far scores drift between laboratories. The threshold is the best one under such drift.
+const DRIFT: f32 = 0.5;
+/// Rejected candidates kept per accepted one, so that a library has enough contradicting examples.
+const REJECTED_PER_ACCEPTED: f32 = 1.5;
+
+pub(super) fn calibrate(detector: &mut Detector, images: &[&MarkedImage], advance: &dyn Fn()) -> Result<()> {
+    detector.settings.candidate_threshold = 0.02;
+    let (mut peaks, mut area_mm2) = (Vec::new(), 0.);
+    for image in images {
+        let slide = image.open()?;
+        let found = finder::find(&detector.finder, &detector.settings, &slide)?;
+        peaks.extend(found.iter().map(|peak| peak.score));
+        area_mm2 += slide.area_mm2();
+        advance();
+    }
+    peaks.sort_by(|a, b| b.total_cmp(a));
+    // Small crops around mitoses would exhaust an allowance by area alone.
+    let allowed =
+        ((area_mm2 * CANDIDATES_PER_MM2) as usize).max(5 * images.iter().flat_map(|image| image.mitoses()).count());
+    detector.settings.candidate_threshold = peaks.get(allowed).map_or(0.02, |&score| score.min(0.5));
+
+    detector.settings.floor = LOWEST_FLOOR;
+    let matched = |image: &&MarkedImage| {
+        let slide = image.open()?;
+        let found =
+            detector.detect(&slide, &Tissue::of(&slide)?, &|_| ()).with_context(|| image.path.display().to_string())?;
+        let found: Vec<_> = found.iter().map(|candidate| (candidate.at, candidate.score)).collect();
+        advance();
+        Ok(Matching::new(&found, &image.mitoses().collect::<Vec<_>>(), slide.scale(), slide.area_mm2()))
+    };
+    let matchings = images.iter().map(matched).collect::<Result<Vec<_>>>()?;
+    detector.settings.threshold = steadiest_threshold(&matchings);
+    detector.settings.floor = floor_below(detector.settings.threshold, &matchings);
+    Ok(())
+}
+
+fn logit(score: f32) -> f32 {
+    (score / (1. - score)).ln()
+}
+
+/// Maximises F1 with each call softened, since the sharp best of a small set is mostly luck.
+fn steadiest_threshold(matchings: &[Matching]) -> f32 {
+    let marks: usize = matchings.iter().map(|matching| matching.marks).sum();
+    let soft_f1 = |threshold: f32| {
+        let (mut hits, mut calls) = (0., 0.);
+        for (score, mark) in matchings.iter().flat_map(|matching| &matching.detections) {
+            let called = sigmoid((logit(*score) - logit(threshold)) / DRIFT);
+            calls += called;
+            hits += if mark.is_some() { called } else { 0. };
+        }
+        2. * hits / (calls + marks as f32)
+    };
+    let options = (15..=95).map(|percent| percent as f32 / 100.).map(|threshold| (threshold, soft_f1(threshold)));
+    options.fold((0.5, 0.), |best, option| if option.1 > best.1 { option } else { best }).0
+}
+
+fn floor_below(threshold: f32, matchings: &[Matching]) -> f32 {
+    let mut scores: Vec<f32> =
+        matchings.iter().flat_map(|matching| &matching.detections).map(|(score, _)| *score).collect();
+    scores.sort_by(|a, b| b.total_cmp(a));
+    let accepted = scores.partition_point(|&score| score >= threshold);
+    let last_kept = scores.get((accepted as f32 * (1. + REJECTED_PER_ACCEPTED)) as usize);
+    last_kept.map_or(LOWEST_FLOOR, |score| ((score * 100.).floor() / 100.).clamp(LOWEST_FLOOR, threshold - 0.1))
+}

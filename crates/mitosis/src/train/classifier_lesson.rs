@@ -1,0 +1,127 @@
+//! Teaches the classifier on single cells. Both classes get the same pasting and restaining, so that neither the
+//! background nor the laboratory gives the label away.
+
+use anyhow::Result;
+use rand::{Rng, RngExt, seq::IndexedRandom};
+use rayon::prelude::*;
+use whyslide_dataset::augment::Canvas;
+use whyslide_nn::{Trainer, activation, image_batch, tensor_beside, values};
+
+use super::{
+    Seeds,
+    fields::{Fields, INSET, Spot},
+    negatives::{Negatives, Urn},
+};
+use crate::{
+    Settings,
+    classifier::{self, CROP, GAIN},
+    sigmoid,
+};
+
+const BATCH: usize = 64;
+const MITOSES_PER_BATCH: usize = 24;
+/// Added to the logit in training only, where mitoses are far commoner than among real candidates. It brings the
+/// useful threshold near a cosine of 0, where the score is steepest.
+const PRIOR: f32 = 1.5;
+/// The share of negatives taken from whole fields, over and above their sources' own share.
+const FROM_WHOLE_FIELDS: f64 = 0.2;
+/// How far, in microns, a candidate may be from the centre of its cell.
+const JITTER: f32 = 1.6;
+/// In microns: the disc of its own surroundings that a cell keeps.
+const RADII: std::ops::Range<f32> = 6.5..11.;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Mitosis,
+    Mined(usize),
+    Ordinary,
+}
+
+struct Cell {
+    kind: Kind,
+    source: usize,
+    spot: Spot,
+}
+
+pub(super) fn step(
+    trainer: &mut Trainer,
+    fields: &Fields,
+    negatives: &mut Negatives,
+    urn: &Urn,
+    settings: &Settings,
+    seeds: Seeds,
+) -> Result<f32> {
+    let (mut pixels, step) = (vec![0; BATCH * CROP * CROP * 3], trainer.steps_done());
+    let samples = pixels.par_chunks_mut(CROP * CROP * 3).enumerate().map(|(index, pixels)| {
+        let rng = &mut seeds.rng(step * BATCH + index);
+        let cell = choose(fields, negatives, urn, index < MITOSES_PER_BATCH, rng);
+        picture(fields, cell.spot, settings.classifier_pixel.0 as f32, rng, pixels);
+        cell
+    });
+    let cells: Vec<Cell> = samples.collect();
+    trainer.step(|net| {
+        let features = classifier::forward(net, image_batch(&pixels, CROP, CROP, settings.normalisation));
+        let column =
+            |value: &dyn Fn(&Cell) -> f32| tensor_beside(&features, cells.iter().map(value).collect(), [BATCH, 1]);
+        let cosines = features.clone().narrow(1, 0, 1) / (features.clone().square().sum_dim(1) + 1e-12).sqrt();
+        let logits = cosines * GAIN + column(&|cell| PRIOR + negatives.leanings[cell.source]);
+        for (cell, logit) in cells.iter().zip(values(logits.clone())) {
+            negatives.lean(cell.source, f32::from(cell.kind == Kind::Mitosis) - sigmoid(logit));
+            if let Kind::Mined(index) = cell.kind {
+                negatives.record(index, sigmoid(logit));
+            }
+        }
+        -activation::log_sigmoid(column(&|cell| if cell.kind == Kind::Mitosis { 1. } else { -1. }) * logits).mean()
+    })
+}
+
+fn choose(fields: &Fields, negatives: &Negatives, urn: &Urn, mitosis: bool, rng: &mut impl Rng) -> Cell {
+    for _ in 0..100 {
+        let source =
+            if !mitosis && rng.random_bool(FROM_WHOLE_FIELDS) { fields.roomy_source(rng) } else { fields.source(rng) };
+        let chosen = if mitosis {
+            fields.sources[source].mitoses.choose(rng).map(|&spot| (Kind::Mitosis, spot))
+        } else {
+            let mined = negatives.draw(urn, source, rng).filter(|_| rng.random_bool(0.95));
+            mined.map(|(index, spot)| (Kind::Mined(index), spot)).or_else(|| {
+                let field = fields.field_of(source, rng);
+                let at = fields.all[field].anywhere(0., rng);
+                fields.all[field].is_negative(at).then_some((Kind::Ordinary, Spot { field, at }))
+            })
+        };
+        if let Some((kind, spot)) = chosen {
+            return Cell { kind, source, spot };
+        }
+    }
+    // The data has next to none of that class. A background with nothing pasted on it will do.
+    Cell { kind: Kind::Ordinary, source: 0, spot: Spot { field: 0, at: [-100.; 2] } }
+}
+
+/// Every cell is pasted, even one with room around it: only some sources have such room.
+fn picture(fields: &Fields, spot: Spot, mpp: f32, rng: &mut impl Rng, pixels: &mut [u8]) {
+    let (field, mut canvas, middle) = (&fields.all[spot.field], Canvas::new(CROP, mpp), [CROP as f32 * mpp / 2.; 2]);
+    let behind = fields.background(rng);
+    let (backdrop, gain) = (
+        behind.piece(behind.anywhere(16., rng), middle, rng),
+        behind.tint.gain_towards(field.tint, rng.random_range(0.7..1.)),
+    );
+    // Sometimes glass stays behind the cell, as at an image's edge.
+    if rng.random_bool(0.95) {
+        canvas.paste(&backdrop, &behind.stencil(middle, f32::INFINITY), gain);
+    }
+    let mut stencil = field.stencil(middle, rng.random_range(RADII));
+    // The negatives of a small image lie by its edges, so a cell in the clear gets false edges like theirs.
+    for axis in 0..2 {
+        let room = spot.at[axis].min(field.size()[axis] - spot.at[axis]);
+        if room > 2. * INSET && rng.random_bool(0.65) {
+            let (side, cut) = (rng.random_range(0..2), rng.random_range(INSET..2. * INSET));
+            stencil.bounds[axis + 2 * side] = spot.at[axis] + [-cut, cut][side];
+        }
+    }
+    canvas.paste(
+        &field.piece(spot.at, middle.map(|along| along + rng.random_range(-JITTER..JITTER)), rng),
+        &stencil,
+        [1.; 3],
+    );
+    canvas.develop(field.tint, fields.style(rng), rng, pixels);
+}

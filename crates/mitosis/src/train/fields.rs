@@ -1,0 +1,152 @@
+//! The training images in memory, and the cells in them to learn from. Places are in microns.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use rand::{
+    Rng, RngExt,
+    seq::{IndexedRandom, IteratorRandom},
+};
+use whyslide_dataset::{
+    Label, MarkedImage,
+    augment::{Piece, Stencil, Tint},
+};
+use whyslide_slide::{Microns, RgbImage, Scale, Slide};
+
+use crate::Settings;
+
+/// Finer images are reduced to this, which the networks cannot outresolve.
+const FINEST_MPP: f64 = 0.22;
+/// A field at least this wide and high can fill a sample with its own tissue.
+const ROOMY: f32 = 64.;
+/// Nearer than this to a marked mitosis, a place could be part of it.
+const CLEARANCE: f32 = 9.5;
+/// Nearer than this to a small field's edge, too little of a cell shows.
+pub(super) const INSET: f32 = 5.;
+
+pub(super) type Place = [f32; 2];
+
+pub(super) fn distance(a: Place, b: Place) -> f32 {
+    (a[0] - b[0]).hypot(a[1] - b[1])
+}
+
+pub(super) struct Field {
+    pixels: Arc<RgbImage>,
+    pub mpp: f32,
+    pub tint: Tint,
+    pub mitoses: Vec<Place>,
+    pub lookalikes: Vec<Place>,
+}
+
+impl Field {
+    pub fn load(image: &MarkedImage, settings: &Settings) -> Result<Self> {
+        let slide = image.open()?;
+        let scale = slide.scale();
+        settings.admit(scale).with_context(|| image.path.display().to_string())?;
+        let mpp = scale.x.min(scale.y).max(FINEST_MPP);
+        let pixels = Arc::new(slide.read(slide.whole(Microns(mpp)))?);
+        let places = |label| {
+            let marks = image.marks.iter().filter(|mark| mark.label == label);
+            marks.map(|mark| [(mark.at.x * scale.x) as f32, (mark.at.y * scale.y) as f32]).collect()
+        };
+        let (mitoses, lookalikes) = (places(Label::Mitosis), places(Label::NonMitosis));
+        Ok(Self { tint: Tint::of(&pixels), pixels, mpp: mpp as f32, mitoses, lookalikes })
+    }
+
+    pub fn slide(&self) -> Slide {
+        Slide::from_pixels(self.pixels.clone(), Scale::square(self.mpp.into()))
+    }
+
+    pub fn size(&self) -> [f32; 2] {
+        [self.pixels.width(), self.pixels.height()].map(|pixels| pixels as f32 * self.mpp)
+    }
+
+    pub fn is_roomy(&self) -> bool {
+        self.size().iter().all(|&side| side >= ROOMY)
+    }
+
+    /// Whether the cell at this place can be taken for no mitosis.
+    pub fn is_negative(&self, place: Place) -> bool {
+        let shows = self.is_roomy() || place.iter().zip(self.size()).all(|(&at, side)| at.min(side - at) >= INSET);
+        shows && self.mitoses.iter().all(|&mitosis| distance(mitosis, place) >= CLEARANCE)
+    }
+
+    /// Anywhere at least `inset` from the edges, as far as the size allows.
+    pub fn anywhere(&self, inset: f32, rng: &mut impl Rng) -> Place {
+        self.size().map(|side| side / 2. + (side / 2. - inset).max(0.) * rng.random_range(-1.0..1.))
+    }
+
+    pub fn piece(&self, in_field: Place, on_canvas: Place, rng: &mut impl Rng) -> Piece<'_> {
+        Piece::random(&self.pixels, self.mpp, in_field, on_canvas, rng)
+    }
+
+    pub fn stencil(&self, centre: Place, radius: f32) -> Stencil {
+        Stencil { centre, radius, bounds: [0., 0., self.size()[0], self.size()[1]] }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Spot {
+    pub field: usize,
+    pub at: Place,
+}
+
+/// One dataset. Each gives both classes, so that its look says little of the label.
+pub(super) struct Source {
+    pub fields: Vec<usize>,
+    pub mitoses: Vec<Spot>,
+    pub lookalikes: Vec<Spot>,
+}
+
+pub(super) struct Fields {
+    pub all: Vec<Field>,
+    pub sources: Vec<Source>,
+    /// The fields that can serve as backgrounds.
+    roomy: Vec<usize>,
+}
+
+impl Fields {
+    pub fn new(images: &[&MarkedImage], all: Vec<Field>) -> Self {
+        let indices: Vec<usize> = (0..all.len()).collect();
+        let source = |fields: &[usize]| {
+            let spots = |places: fn(&Field) -> &[Place]| {
+                fields.iter().flat_map(|&field| places(&all[field]).iter().map(move |&at| Spot { field, at })).collect()
+            };
+            Source {
+                fields: fields.into(),
+                mitoses: spots(|field| &field.mitoses),
+                lookalikes: spots(|field| &field.lookalikes),
+            }
+        };
+        let sources = indices.chunk_by(|&a, &b| images[a].source == images[b].source).map(source).collect();
+        let roomy: Vec<usize> = indices.iter().copied().filter(|&index| all[index].is_roomy()).collect();
+        Self { roomy: if roomy.is_empty() { indices } else { roomy }, sources, all }
+    }
+
+    /// Larger sources come up more often, but far less than in proportion: variety is what carries over.
+    pub fn source(&self, rng: &mut impl Rng) -> usize {
+        let weight =
+            |&index: &usize| ((self.sources[index].mitoses.len() + self.sources[index].fields.len()) as f32).cbrt();
+        *(0..self.sources.len()).collect::<Vec<_>>().choose_weighted(rng, weight).expect("every source has a field")
+    }
+
+    /// Whole fields hold most of the hard negatives.
+    pub fn roomy_source(&self, rng: &mut impl Rng) -> usize {
+        let roomy = (0..self.sources.len()).filter(|&source| self.all[self.sources[source].fields[0]].is_roomy());
+        roomy.choose(rng).unwrap_or_else(|| self.source(rng))
+    }
+
+    pub fn background(&self, rng: &mut impl Rng) -> &Field {
+        &self.all[*self.roomy.choose(rng).expect("there is a field")]
+    }
+
+    /// Any field of a source.
+    pub fn field_of(&self, source: usize, rng: &mut impl Rng) -> usize {
+        *self.sources[source].fields.choose(rng).expect("every source has a field")
+    }
+
+    /// The tint of any field, to restain a sample with.
+    pub fn style(&self, rng: &mut impl Rng) -> Tint {
+        self.all[self.field_of(self.source(rng), rng)].tint
+    }
+}
