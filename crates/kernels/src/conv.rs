@@ -2,7 +2,15 @@
 
 use rayon::prelude::*;
 
-use crate::{Window, buffer::written, direct, gemm::Panels, max_pool, pooled, simd::MAX_LANES, winograd};
+use crate::{
+    Window,
+    buffer::written,
+    direct,
+    gemm::Panels,
+    max_pool, pooled,
+    simd::MAX_LANES,
+    winograd::{self, stem},
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Conv {
@@ -35,6 +43,8 @@ impl Conv {
 pub struct PackedWeights {
     layer: [usize; 4],
     panels: Panels,
+    /// For [`conv_pooled`], where that has a faster way.
+    stem: Option<Panels>,
 }
 
 impl PackedWeights {
@@ -42,7 +52,7 @@ impl PackedWeights {
         assert_eq!(weights.len(), shape.depth() * shape.outputs);
         let panels =
             if shape.suits_winograd() { winograd::pack(shape, weights) } else { direct::pack(weights, shape.outputs) };
-        Self { layer: shape.layer(), panels }
+        Self { layer: shape.layer(), panels, stem: stem::suits(shape).then(|| stem::pack(shape, weights)) }
     }
 }
 
@@ -81,10 +91,10 @@ pub fn conv(shape: Conv, input: &[f32], weights: &PackedWeights, finish: Finish)
 pub fn conv_pooled(shape: Conv, input: &[f32], weights: &PackedWeights, bias: &[f32], pool: Window) -> Vec<f32> {
     assert!(input.len() == shape.input.len() && weights.layer == shape.layer() && bias.len() == shape.outputs);
     assert_eq!(pool.shape(), shape.input.out_shape(shape.outputs));
-    if shape.suits_winograd() || !shape.outputs.is_multiple_of(MAX_LANES) {
+    let Some(stem) = &weights.stem else {
         return max_pool(pool, &conv(shape, input, weights, Finish { bias: Some(bias), residual: None, relu: true }));
-    }
-    let write = |output: &mut _| pooled::forward(shape, input, &weights.panels, bias, pool, output);
+    };
+    let write = |output: &mut _| pooled::forward(shape, input, stem, bias, pool, output);
     // SAFETY: `forward` cuts the output into rows, and writes every panel of channels at every pixel of each.
     unsafe { written(pool.out_pixels() * shape.outputs, write) }
 }

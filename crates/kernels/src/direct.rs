@@ -48,13 +48,13 @@ fn padded_row_len(window: Window) -> usize {
 }
 
 /// Where each weight's input lies, from the start of a window in the padded input.
-pub(crate) fn tap_offsets(window: Window) -> Vec<usize> {
+fn tap_offsets(window: Window) -> Vec<usize> {
     let run = window.kernel * window.channels;
     (0..window.kernel).flat_map(|row| (0..run).map(move |index| row * padded_row_len(window) + index)).collect()
 }
 
 /// Calls `visit` with the padded input under some output rows (counted across the batch) and its windows' starts.
-pub(crate) fn with_band(window: Window, input: &[f32], rows: Range<usize>, visit: impl FnOnce(&[f32], &[usize])) {
+fn with_band(window: Window, input: &[f32], rows: Range<usize>, visit: impl FnOnce(&[f32], &[usize])) {
     let (padded_height, row_len) = (window.height + 2 * window.padding, padded_row_len(window));
     let top_of = |row: usize| row / window.out_height() * padded_height + row % window.out_height() * window.stride;
     let (top, bottom) = (top_of(rows.start), top_of(rows.end - 1) + window.kernel);

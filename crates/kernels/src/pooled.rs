@@ -1,5 +1,5 @@
-//! Direct convolution and max pooling in one pass. A network's first layer makes its largest tensor, and here that
-//! tensor never leaves the cache. The output channels must be a multiple of `MAX_LANES`.
+//! ResNet's first convolution and its max pooling in one pass. That layer makes the network's largest tensor, and
+//! here the tensor never leaves the cache.
 
 use std::ops::Range;
 
@@ -9,53 +9,52 @@ use rten_simd::ops::{BitOps, NumOps};
 use crate::{
     Conv, Window,
     buffer::{Output, Scratch},
-    direct::{tap_offsets, with_band},
-    gemm::{Gathered, PANEL, Panel, Panels, Store, multiply},
+    gemm::{PANEL, Panel, Panels},
     simd::vectorised,
+    winograd::stem::{ROWS, Stem},
 };
 
-/// Pooled rows per job. Where windows overlap, each job repeats one row of its neighbour's.
-const JOB_ROWS: usize = 16;
+/// Pooled rows per job. Where windows overlap, each job repeats some of its neighbour's work.
+const JOB_ROWS: usize = 24;
+
+/// The convolved rows kept, each at its number modulo this: a window's worth, and those made along with its last.
+fn ring_rows(pool: Window) -> usize {
+    pool.kernel + ROWS - 1
+}
 
 pub(crate) fn forward(shape: Conv, input: &[f32], weights: &Panels, bias: &[f32], pool: Window, output: &mut Output) {
-    let (taps, row_len) = (tap_offsets(shape.input), pool.out_width() * shape.outputs);
-    output.par_chunks_mut(pool.out_height() * row_len).enumerate().for_each(|(image, output)| {
-        output.par_chunks_mut(JOB_ROWS * row_len).enumerate().for_each(|(job, output)| {
-            let under = |row: usize| pool.covered(job * JOB_ROWS + row, pool.height);
-            let (top, bottom) = (under(0).start, under(output.len() / row_len - 1).end);
-            // The last `kernel` convolved rows, each at its number modulo that.
-            let mut ring = Scratch::new(pool.kernel * pool.width * PANEL);
-            with_band(shape.input, input, image * pool.height + top..image * pool.height + bottom, |values, starts| {
+    let row_len = pool.out_width() * shape.outputs;
+    output.par_chunks_mut(pool.out_height() * row_len).zip(input.par_chunks(shape.input.image_len())).for_each(
+        |(output, image)| {
+            output.par_chunks_mut(JOB_ROWS * row_len).enumerate().for_each(|(job, output)| {
+                let under = |row: usize| pool.covered(job * JOB_ROWS + row, pool.height);
+                let (mut stem, mut ring) =
+                    (Stem::new(shape.input, image), Scratch::new(ring_rows(pool) * pool.width * PANEL));
                 for (first, panel) in weights.iter() {
-                    let mut next = top;
+                    let mut next = under(0).start;
                     for (row, output) in output.chunks_mut(row_len).enumerate() {
-                        for y in next.max(under(row).start)..under(row).end {
-                            let windows = Gathered {
-                                values,
-                                rows: &starts[(y - top) * pool.width..][..pool.width],
-                                depth: &taps,
-                            };
-                            multiply(
-                                windows,
-                                panel,
-                                &mut ring[y % pool.kernel * pool.width * panel.width..],
-                                Store::Replace,
-                            );
+                        while next < under(row).end {
+                            let places = std::array::from_fn(|index| {
+                                (next + index) % ring_rows(pool) * pool.width * panel.width
+                            });
+                            let rows =
+                                ring.get_disjoint_mut(places.map(|start| start..start + pool.width * panel.width));
+                            stem.rows(next, panel, rows.expect("the ring has that many rows"));
+                            next += ROWS;
                         }
-                        next = under(row).end;
                         pool_ring(pool, Panel { values: &ring, width: panel.width }, under(row), first, bias, output);
                     }
                 }
             });
-        });
-    });
+        },
+    );
 }
 
 vectorised! {
     /// The bias and the ReLU keep the order of values, so they can wait until after the maximum.
     fn pool_ring<'a>(ops, pool: Window, ring: Panel<'a>, rows: Range<usize>, first: usize, bias: &'a [f32], output: &'a mut Output) {
         let row_len = pool.width * ring.width;
-        let rows: Vec<&[f32]> = rows.map(|y| &ring.values[y % pool.kernel * row_len..][..row_len]).collect();
+        let rows: Vec<&[f32]> = rows.map(|y| &ring.values[y % ring_rows(pool) * row_len..][..row_len]).collect();
         for (x, output) in output.chunks_exact_mut(pool.channels).enumerate() {
             let columns = pool.covered(x, pool.width);
             for channel in (0..ring.width).step_by(ops.len()) {

@@ -49,8 +49,11 @@ fn convolution_and_its_gradients_match_the_definition() {
     let rng = &mut ChaCha8Rng::seed_from_u64(1);
     let wide = Conv { input: Window::new([1, 9, 230, 16], 3, 1, 1), outputs: 16 };
     let tall = Conv { input: Window::new([2, 170, 21, 3], 7, 2, 3), outputs: 80 };
+    let stems = [([1, 1, 1, 3], 3), ([2, 9, 101, 3], 3), ([1, 14, 7, 2], 0), ([1, 23, 50, 5], 6)];
+    let stems = stems.map(|(size, padding)| Conv { input: Window::new(size, 7, 2, padding), outputs: 32 });
     for case in 0..120 {
-        let shape = [wide, tall].get(case).copied().unwrap_or_else(|| random_conv(rng, case % 3 == 0));
+        let shape =
+            [&[wide, tall][..], &stems].concat().get(case).copied().unwrap_or_else(|| random_conv(rng, case % 3 == 0));
         let (window, inputs, outputs) = (shape.input, shape.input.channels, shape.outputs);
         let out_len = window.out_shape(outputs).iter().product();
         let input = random(rng, window.batch * window.height * window.width * inputs);

@@ -3,6 +3,7 @@
 //! Channel counts must be multiples of `MAX_LANES`.
 
 mod matrices;
+pub(crate) mod stem;
 mod tiles;
 
 use rayon::prelude::*;
@@ -71,6 +72,10 @@ pub(crate) fn forward(shape: Conv, input: &[f32], weights: &Panels, finish: Fini
             for (first, Panel { values: filters, width }) in weights.iter() {
                 let filters = filters.chunks(plane_stride(inputs * width));
                 for ((values, filters), product) in transformed.iter().zip(filters).zip(products.iter_mut()) {
+                    // The widest layers' weights do not fit the last-level cache together.
+                    if inputs > 2 * PANEL {
+                        ahead.add(filters.as_ptr_range().end, filters.len());
+                    }
                     let tiles = Gathered { values, rows: &rows[..block.tiles.len()], depth: &depth };
                     multiply_fetching(tiles, Panel { values: filters, width }, product, Store::Replace, &mut ahead);
                 }

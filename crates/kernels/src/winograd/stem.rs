@@ -1,0 +1,147 @@
+//! ResNet's first convolution, 7×7 at stride 2, with Winograd's method down the rows only.
+//!
+//! Its even and its odd rows of taps are two filters of four at stride 1, so F(3, 4) gives three rows of output
+//! for about half the multiplications. With three input channels, a transform across too would cost more than it saved.
+
+use rten_simd::ops::BitOps;
+
+use super::matrices::{Collect, Filter, Input, Matrix};
+use crate::{
+    Conv, Window,
+    buffer::Scratch,
+    direct::copy_panel,
+    gemm::{Gathered, PANEL, Panel, Panels, Store, multiply, steps},
+    simd::{MAX_LANES, vectorised},
+};
+
+/// Rows of output made at once.
+pub(crate) const ROWS: usize = 3;
+const KERNEL: usize = 7;
+/// Pixels multiplied at once: their six products fit the first-level cache.
+const BLOCK: usize = 24;
+
+pub(crate) fn suits(shape: Conv) -> bool {
+    (shape.input.kernel, shape.input.stride) == (KERNEL, 2) && shape.outputs.is_multiple_of(MAX_LANES)
+}
+
+/// For each of the six points, the even rows' filter and then the odd rows'.
+pub(crate) fn pack(shape: Conv, weights: &[f32]) -> Panels {
+    let run = KERNEL * shape.input.channels;
+    Panels::new(
+        shape.outputs,
+        |width| 12 * run * width,
+        |first, width, packed| {
+            let mut taps = vec![0.; 8 * run * width];
+            copy_panel(weights, shape.outputs, first, width, &mut taps);
+            transform_filters(&taps, packed);
+        },
+    )
+}
+
+vectorised! {
+    fn transform_filters<'a>(ops, taps: &'a [f32], packed: &'a mut [f32]) {
+        let pair = taps.len() / 4;
+        for index in (0..pair).step_by(ops.len()) {
+            let mut column = [ops.zero(); 4];
+            for (row, value) in column.iter_mut().enumerate() {
+                *value = ops.load(&taps[row * pair + index..]);
+            }
+            for (point, value) in Filter::apply(ops, column).into_iter().enumerate() {
+                ops.store(value, &mut packed[point * pair + index..]);
+            }
+        }
+    }
+}
+
+/// Makes the rows of one image's output, three at a time.
+pub(crate) struct Stem<'a> {
+    window: Window,
+    image: &'a [f32],
+    /// Twelve padded rows: for each point, the even rows' transform and the odd rows'.
+    transformed: Scratch,
+    products: Scratch,
+    zeros: Vec<f32>,
+    starts: Vec<usize>,
+    depth: Vec<usize>,
+}
+
+impl<'a> Stem<'a> {
+    pub fn new(window: Window, image: &'a [f32]) -> Self {
+        let (row_len, run) =
+            ((window.width + 2 * window.padding) * window.channels + MAX_LANES, KERNEL * window.channels);
+        let mut transformed = Scratch::new(12 * row_len);
+        transformed.fill(0.);
+        let (zeros, depth) =
+            (vec![0.; window.width * window.channels], (0..run).chain(row_len..row_len + run).collect());
+        Self {
+            window,
+            image,
+            transformed,
+            products: Scratch::new(6 * BLOCK * PANEL),
+            zeros,
+            starts: steps(window.out_width(), 2 * window.channels),
+            depth,
+        }
+    }
+
+    /// Writes the panel's channels of output rows `top` to `top + 2`.
+    pub fn rows(&mut self, top: usize, weights: Panel, mut rows: [&mut [f32]; ROWS]) {
+        let (Window { height, padding, channels, .. }, row_len) = (self.window, self.transformed.len() / 12);
+        for phase in 0..2 {
+            let row = |index: usize| Some((2 * (top + index) + phase).wrapping_sub(padding)).filter(|&y| y < height);
+            let sources = std::array::from_fn(|index| {
+                row(index).map_or(&self.zeros[..], |y| &self.image[y * self.zeros.len()..][..self.zeros.len()])
+            });
+            transform_rows(sources, 2 * row_len, &mut self.transformed[phase * row_len + padding * channels..]);
+        }
+        for (block, starts) in self.starts.chunks(BLOCK).enumerate() {
+            for (point, product) in self.products.chunks_mut(BLOCK * PANEL).enumerate() {
+                // The odd rows have no fourth tap, which is all that the last point takes of them.
+                let depth = &self.depth[..self.depth.len() / if point == 5 { 2 } else { 1 }];
+                let filters = Panel { values: &weights.values[point * self.depth.len() * weights.width..], ..weights };
+                multiply(
+                    Gathered { values: &self.transformed[2 * point * row_len..], rows: starts, depth },
+                    filters,
+                    product,
+                    Store::Replace,
+                );
+            }
+            collect_rows(
+                &self.products,
+                rows.each_mut().map(|row| &mut row[block * BLOCK * weights.width..][..starts.len() * weights.width]),
+            );
+        }
+    }
+}
+
+vectorised! {
+    /// The last vector runs past the rows' ends with zeros, which is what their padding holds anyway.
+    fn transform_rows<'a>(ops, rows: [&'a [f32]; 6], stride: usize, transformed: &'a mut [f32]) {
+        for index in (0..rows[0].len()).step_by(ops.len()) {
+            let mut column = [ops.zero(); 6];
+            for (value, row) in column.iter_mut().zip(rows) {
+                *value = if index + ops.len() <= row.len() { ops.load(&row[index..]) } else { ops.load_pad(&row[index..]).0 };
+            }
+            let column = Input::apply(ops, column);
+            for (point, &value) in column.iter().enumerate() {
+                ops.store(value, &mut transformed[point * stride + index..]);
+            }
+        }
+    }
+}
+
+vectorised! {
+    fn collect_rows<'a>(ops, products: &'a [f32], rows: [&'a mut [f32]; ROWS]) {
+        let mut rows = rows;
+        for index in (0..rows[0].len()).step_by(ops.len()) {
+            let mut points = [ops.zero(); 6];
+            for (point, value) in points.iter_mut().enumerate() {
+                *value = ops.load(&products[point * BLOCK * PANEL + index..]);
+            }
+            let values: [_; ROWS] = Collect::apply(ops, points);
+            for (row, &value) in rows.iter_mut().zip(&values) {
+                ops.store(value, &mut row[index..]);
+            }
+        }
+    }
+}
