@@ -5,9 +5,11 @@ use std::{
 
 use anyhow::{Result, ensure};
 
-/// Scanners' own formats are listed too, so that a folder's slides are reported and not passed over in silence.
-const EXTENSIONS: [&str; 14] =
-    ["jpg", "jpeg", "png", "tif", "tiff", "bmp", "svs", "ndpi", "mrxs", "scn", "bif", "vms", "czi", "dcm"];
+use crate::formats::SCANNERS;
+
+/// Beside the scanners' own. A few that cannot be read are here so that they are reported, not passed over.
+const EXTENSIONS: [&str; 13] =
+    ["jpg", "jpeg", "png", "tif", "tiff", "svs", "btf", "tf8", "qptiff", "bmp", "isyntax", "vsi", "jp2"];
 
 /// The images directly in a folder, by name.
 pub fn images_in(folder: &Path) -> Result<Vec<PathBuf>> {
@@ -32,5 +34,7 @@ fn is_image(path: &Path) -> bool {
     let is_hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
     !is_hidden
         && !path.is_dir()
-        && path.extension().is_some_and(|found| EXTENSIONS.iter().any(|known| found.eq_ignore_ascii_case(known)))
+        && path
+            .extension()
+            .is_some_and(|found| EXTENSIONS.iter().chain(&SCANNERS).any(|known| found.eq_ignore_ascii_case(known)))
 }

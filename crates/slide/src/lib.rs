@@ -1,19 +1,22 @@
-//! Pixels and microns: reading images at any scale.
+//! Pixels and microns: reading images and whole slides at any scale, and finding their tissue.
 
-mod flat;
 mod folder;
+mod formats;
 mod lanes;
 mod picture;
+mod region;
+mod resample;
 mod scale;
 mod slide;
 mod tissue;
 mod units;
 
-pub use flat::{Mask, read_mask};
 pub use folder::{image_files, images_in};
+pub use formats::flat::{Mask, read_mask};
 pub use image::RgbImage;
 pub use lanes::in_lanes;
 pub use picture::{Picture, encode_png};
+pub use region::Region;
 pub use scale::GivenScale;
 pub use slide::{GLASS, Info, Slide, View, inspect};
 pub use tissue::Tissue;

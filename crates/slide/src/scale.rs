@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 
 use crate::Scale;
 
-/// Microns per pixel that a light microscope gives. Screens and printers state 20 and more.
+/// Microns per pixel that a light microscope gives. Screens and printers, up to 2,400 dpi, state more.
 const MICROSCOPE: RangeInclusive<f64> = 0.02..=10.;
 /// Two scales this close agree: people write 0.25 for 0.2527.
 const TOLERANCE: f64 = 0.02;

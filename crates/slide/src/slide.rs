@@ -1,15 +1,10 @@
 use std::{path::Path, sync::Arc};
 
-use anyhow::{Context, Result};
-use fast_image_resize::{
-    FilterType, ResizeAlg, ResizeOptions, Resizer,
-    images::{TypedImage, TypedImageRef},
-    pixels::U8x3,
-};
+use anyhow::{Result, ensure};
 use image::RgbImage;
 use serde::Serialize;
 
-use crate::{GivenScale, Microns, Point, Scale, flat::FlatFile};
+use crate::{GivenScale, Microns, Point, Scale, formats::Source, resample};
 
 /// The grey level of whatever lies outside an image. Mirroring instead would turn an edge cell into an anaphase.
 pub const GLASS: u8 = 255;
@@ -17,16 +12,38 @@ pub const GLASS: u8 = 255;
 /// What a file says of itself.
 #[derive(Debug, Serialize)]
 pub struct Info {
+    pub format: String,
     pub width: u32,
     pub height: u32,
     pub mpp: Option<f64>,
+    /// Across and down, which may differ.
+    pub scale: Option<Scale>,
+    /// Where the scale came from.
+    pub scale_source: Option<&'static str>,
     pub levels: usize,
+    pub downsamples: Vec<f64>,
+    /// What QuPath's coordinates are less than these.
+    pub offset: Point,
 }
 
+/// Reads headers only.
 pub fn inspect(path: &Path, given: GivenScale) -> Result<Info> {
-    let file = FlatFile::open(path)?;
-    let (width, height) = file.size()?;
-    Ok(Info { width, height, mpp: given.reconcile(file.scale(), "the file")?.map(Scale::mpp), levels: 1 })
+    let slide = Slide::open_unscaled(path, given)?;
+    let (Source { format, levels, scale: stated, offset, .. }, (width, height)) = (&*slide.source, slide.size());
+    let scale_source =
+        slide.scale.map(|scale| stated.filter(|(stated, _)| *stated == scale).map_or("--mpp", |(_, field)| field));
+    let downsamples = levels.iter().map(|level| level.downsample[0]).collect();
+    Ok(Info {
+        format: format.clone(),
+        width,
+        height,
+        mpp: slide.scale.map(Scale::mpp),
+        scale: slide.scale,
+        scale_source,
+        levels: levels.len(),
+        downsamples,
+        offset: *offset,
+    })
 }
 
 /// A rectangle to read, and the resolution to read it at.
@@ -41,35 +58,46 @@ pub struct View {
     pub height: u32,
 }
 
-/// An image, and its scale.
+/// An image or whole slide, and its scale.
 #[derive(Clone)]
 pub struct Slide {
-    pixels: Arc<RgbImage>,
+    source: Arc<Source>,
     scale: Option<Scale>,
 }
 
 impl Slide {
-    /// Errors give the cause; the caller names the file.
+    /// Errors give the cause; the caller names the file. Pixels are decoded, and found damaged, only when read.
     pub fn open(path: &Path, given: GivenScale) -> Result<Self> {
-        let file = FlatFile::open(path)?;
-        let scale = (given.reconcile(file.scale(), "the file")?)
-            .context("the scale is unknown: give it with --mpp, in µm per pixel (40× is about 0.25, 20× about 0.5)")?;
-        Ok(Self::from_pixels(file.decode()?, scale))
+        let slide = Self::open_unscaled(path, given)?;
+        ensure!(
+            slide.scale.is_some(),
+            "the scale is unknown: give it with --mpp, in µm per pixel (40× is about 0.25, 20× about 0.5)"
+        );
+        Ok(slide)
     }
 
     /// For work that needs no scale. Where there is none, a pixel stands in for a micron.
     pub fn open_unscaled(path: &Path, given: GivenScale) -> Result<Self> {
-        let file = FlatFile::open(path)?;
-        Ok(Self { scale: given.reconcile(file.scale(), "the file")?, pixels: Arc::new(file.decode()?) })
+        let source = Source::open(path)?;
+        Ok(Self { scale: given.reconcile(source.scale.map(|(scale, _)| scale), "the file")?, source: Arc::new(source) })
     }
 
     pub fn from_pixels(pixels: impl Into<Arc<RgbImage>>, scale: Scale) -> Self {
-        Self { pixels: pixels.into(), scale: Some(scale) }
+        Self { source: Arc::new(Source::in_memory(pixels.into())), scale: Some(scale) }
     }
 
     /// Width and height in full-resolution pixels.
     pub fn size(&self) -> (u32, u32) {
-        self.pixels.dimensions()
+        (self.source.levels[0].width, self.source.levels[0].height)
+    }
+
+    pub(crate) fn has_levels(&self) -> bool {
+        self.source.levels.len() > 1
+    }
+
+    /// Where the scanned area starts. QuPath's coordinates are level 0's less this.
+    pub fn offset(&self) -> Point {
+        self.source.offset
     }
 
     pub fn scale(&self) -> Scale {
@@ -84,8 +112,9 @@ impl Slide {
         self.scale().area_mm2(f64::from(self.size().0) * f64::from(self.size().1))
     }
 
-    pub fn contains(&self, point: Point) -> bool {
-        (0.0..=f64::from(self.size().0)).contains(&point.x) && (0.0..=f64::from(self.size().1)).contains(&point.y)
+    /// The nearest place in the image.
+    pub fn nearest(&self, point: Point) -> Point {
+        Point { x: point.x.clamp(0., self.size().0.into()), y: point.y.clamp(0., self.size().1.into()) }
     }
 
     /// The whole slide, to the nearest pixel of that size.
@@ -101,37 +130,19 @@ impl Slide {
         View { origin: self.scale().shifted(centre, back, back), pixel, width: side, height: side }
     }
 
-    pub fn read(&self, view: View) -> Result<RgbImage> {
-        let (step_x, step_y) = (view.pixel.0 / self.scale().x, view.pixel.0 / self.scale().y);
-        let (width, height) = (f64::from(view.width) * step_x, f64::from(view.height) * step_y);
-        let filter = if step_x.min(step_y) >= 1. { FilterType::Hamming } else { FilterType::CatmullRom };
-        // The filter sees past the view's edge, so that a pixel is the same in whichever view it is read.
-        let reach = step_x.max(step_y).max(2.).ceil() + 1.;
-        let (left, top) = (view.origin.x.floor() - reach, view.origin.y.floor() - reach);
-        let [columns, rows] = [width, height].map(|length| (length.ceil() + 2. * reach + 1.) as u32);
-        let source = self.excerpt(left as i64, top as i64, columns, rows);
-
-        let options = ResizeOptions::new().resize_alg(ResizeAlg::Convolution(filter));
-        let options = options.crop(view.origin.x - left, view.origin.y - top, width, height);
-        let mut result = RgbImage::new(view.width, view.height);
-        Resizer::new().resize_typed(
-            &TypedImageRef::<U8x3>::from_buffer(columns, rows, &source)?,
-            &mut TypedImage::from_buffer(view.width, view.height, &mut result)?,
-            &options,
-        )?;
-        Ok(result)
+    /// The same view, moved by whole pixels of its own and given another size.
+    pub fn part(&self, view: View, (left, top): (u32, u32), (width, height): (u32, u32)) -> View {
+        let [across, down] = [left, top].map(|pixels| Microns(f64::from(pixels) * view.pixel.0));
+        View { origin: self.scale().shifted(view.origin, across, down), width, height, ..view }
     }
 
-    fn excerpt(&self, left: i64, top: i64, columns: u32, rows: u32) -> Vec<u8> {
-        let (width, height) = (i64::from(self.size().0), i64::from(self.size().1));
-        let mut excerpt = vec![GLASS; columns as usize * rows as usize * 3];
-        let (first, end) = (left.max(0), (left + i64::from(columns)).min(width));
-        for (y, row) in (top..).zip(excerpt.chunks_exact_mut(columns as usize * 3)) {
-            if (0..height).contains(&y) && first < end {
-                let inside = &self.pixels.as_raw()[(y * width + first) as usize * 3..(y * width + end) as usize * 3];
-                row[(first - left) as usize * 3..][..inside.len()].copy_from_slice(inside);
-            }
-        }
-        excerpt
+    /// A view's top left and bottom right corners.
+    pub fn corners(&self, view: View) -> [Point; 2] {
+        [view.origin, self.part(view, (view.width, view.height), (0, 0)).origin]
+    }
+
+    pub fn read(&self, view: View) -> Result<RgbImage> {
+        let step = [view.pixel.0 / self.scale().x, view.pixel.0 / self.scale().y];
+        resample::read(&self.source, [view.origin.x, view.origin.y], step, [view.width, view.height])
     }
 }

@@ -1,54 +1,191 @@
 //! Where a slide has tissue.
 
+use std::{ops::Range, sync::Arc};
+
 use anyhow::Result;
+use image::RgbImage;
+use rayon::prelude::*;
 
-use crate::{Microns, Point, Scale, Slide};
+use crate::{Microns, Point, Region, Scale, Slide, View, in_lanes};
 
-/// About one cell: finer than that, gaps between cells would count as glass.
-const CELL: Microns = Microns(16.);
+/// In microns, about one cell of the tissue: finer than that, gaps between cells would count as glass.
+const CELL: f64 = 16.;
+/// Beyond 2,000 mm², the cells grow instead.
+const MOST_CELLS: f64 = 8e6;
+/// A cell's colour and texture come from this many pixels, across and down.
+const SAMPLES: u32 = 4;
+/// The share of a cell that must be more than glass.
+const LEAST_FILLED: f32 = 0.4;
+/// Cells read at once, across and down.
+const BLOCK: u32 = 128;
 
-/// A coarse grid over a slide, true where there is stained tissue.
-#[derive(Clone, Debug)]
-pub struct Tissue {
-    columns: usize,
-    cells: Vec<bool>,
-    /// The size of a cell in full-resolution pixels.
-    step: [f64; 2],
-    scale: Scale,
+#[derive(Clone, Copy, PartialEq)]
+enum Look {
+    Glass,
+    /// Pen marks, scanner borders and anything else that is neither stain nor glass.
+    Ink,
+    Stained,
+    /// Tissue, unless it is the blurred edge of some ink.
+    Doubtful,
+    /// Textured and without any colour.
+    Grey,
 }
 
-/// Both stains absorb green most, which glass, shadows and black, green and blue ink do not.
-fn is_stained([red, green, blue]: [u8; 3]) -> bool {
-    let [red, green, blue] = [red, green, blue].map(i32::from);
-    red + blue - 2 * green >= 10 && red >= green - 20
+/// Both stains absorb green most, which glass, shadows, and black or green ink do not. Blue and red ink can have
+/// the colour of tissue, but not its texture.
+fn look([red, green, blue]: [f32; 3], texture: f32) -> Look {
+    let magenta = red + blue - 2. * green;
+    if red - green > 90. && blue - green < (red - green) / 4. && texture < 8. {
+        Look::Ink
+    } else if magenta >= 16. && red >= green + 4. {
+        Look::Stained
+    } else if magenta >= 8. && red >= green - 2. && texture >= 2.
+        || magenta >= 24. && red >= green - 25. && texture >= 8.
+    {
+        Look::Doubtful
+    } else if magenta.abs() < 1. && (red - blue).abs() < 1. && (30.0..225.).contains(&green) && texture >= 3. {
+        Look::Grey
+    } else if red.min(green).min(blue) < 190. {
+        Look::Ink
+    } else {
+        Look::Glass
+    }
+}
+
+/// Well short of any colour that [`look`] could take for tissue.
+fn is_bare(pixel: [u8; 3]) -> bool {
+    let [red, green, blue] = pixel.map(i32::from);
+    green >= 230 && red + blue - 2 * green < 6
+}
+
+/// The cells of a block, whose last ones may be cut short by the slide's edge.
+fn looks(block: &RgbImage, [columns, rows]: [u32; 2]) -> Vec<Look> {
+    let along = |cell: u32, length: u32| (cell * SAMPLES).min(length - 1)..length.min((cell + 1) * SAMPLES);
+    let of_cell = |cell: u32| {
+        let places = along(cell / columns, block.height())
+            .flat_map(|y| along(cell % columns, block.width()).map(move |x| (x, y)));
+        let (pixels, count) = (places.clone().map(|place| block[place].0.map(f32::from)), places.count() as f32);
+        // A cell that the tissue only grazes is glass, or every outline would add to the area.
+        let filled = pixels.clone().filter(|[red, green, blue]| *green < 225. || red + blue - 2. * green >= 8.).count();
+        if (filled as f32) < LEAST_FILLED * count {
+            return Look::Glass;
+        }
+        let mean = [0, 1, 2].map(|channel| pixels.clone().map(|pixel| pixel[channel]).sum::<f32>() / count);
+        look(mean, pixels.map(|pixel| (pixel[1] - mean[1]).abs()).sum::<f32>() / count)
+    };
+    (0..columns * rows).map(of_cell).collect()
+}
+
+/// A coarse grid over a slide, which says what is to be analysed.
+#[derive(Clone)]
+pub struct Tissue {
+    size: [usize; 2],
+    is_tissue: Vec<bool>,
+    /// How much of each cell is tissue in the region, from 0 to 255.
+    cover: Vec<u8>,
+    /// The size of a cell, and of the slide, in full-resolution pixels.
+    step: [f64; 2],
+    extent: Point,
+    scale: Scale,
+    region: Option<Arc<Region>>,
+    /// The image has no colour, so darkness stood in for stain.
+    pub is_grey: bool,
+    /// Most of what is not glass has colours that H&E does not.
+    pub is_foreign: bool,
 }
 
 impl Tissue {
     pub fn of(slide: &Slide) -> Result<Self> {
-        let picture = slide.read(slide.whole(CELL))?;
-        let step = [
-            f64::from(slide.size().0) / f64::from(picture.width()),
-            f64::from(slide.size().1) / f64::from(picture.height()),
-        ];
-        let cells = picture.pixels().map(|pixel| is_stained(pixel.0)).collect();
-        Ok(Self { columns: picture.width() as usize, cells, step, scale: slide.scale() })
+        let (scale, extent) = (slide.scale(), Point { x: slide.size().0.into(), y: slide.size().1.into() });
+        let cell = CELL.max((slide.area_mm2() * 1e6 / MOST_CELLS).sqrt());
+        let step = [cell / scale.x, cell / scale.y];
+        let [columns, rows] = [extent.x / step[0], extent.y / step[1]].map(|cells| cells.ceil() as u32);
+        let corners: Vec<_> = (0..rows)
+            .step_by(BLOCK as usize)
+            .flat_map(|y| (0..columns).step_by(BLOCK as usize).map(move |x| (x, y)))
+            .collect();
+        let whole = slide.whole(Microns(cell / f64::from(SAMPLES)));
+        let blocks = in_lanes(&corners, |&(x, y)| {
+            let (left, top) = ((x * SAMPLES).min(whole.width - 1), (y * SAMPLES).min(whole.height - 1));
+            let size = ((BLOCK * SAMPLES).min(whole.width - left), (BLOCK * SAMPLES).min(whole.height - top));
+            let (view, cells) = (slide.part(whole, (left, top), size), [BLOCK.min(columns - x), BLOCK.min(rows - y)]);
+            // Most of a slide is bare, which a glance at a coarser level shows for a fraction of the decoding.
+            let glance = View { pixel: Microns(cell), width: cells[0], height: cells[1], ..view };
+            if slide.has_levels() && slide.read(glance)?.pixels().all(|pixel| is_bare(pixel.0)) {
+                return Ok(vec![Look::Glass; (cells[0] * cells[1]) as usize]);
+            }
+            Ok(looks(&slide.read(view)?, cells))
+        })?;
+        let look_at = |x: usize, y: usize| {
+            let (side, left) = (BLOCK as usize, x / BLOCK as usize * BLOCK as usize);
+            blocks[y / side * (columns as usize).div_ceil(side) + x / side]
+                [y % side * side.min(columns as usize - left) + x % side]
+        };
+        let count = |wanted: Look| blocks.iter().flatten().filter(|&&look| look == wanted).count();
+        let is_grey = count(Look::Stained) + count(Look::Doubtful) == 0 && count(Look::Grey) > count(Look::Ink);
+        let size = [columns as usize, rows as usize];
+        let is_tissue = |x: usize, y: usize| match look_at(x, y) {
+            Look::Stained => true,
+            Look::Doubtful => beside(y, y, size[1]).all(|y| beside(x, x, size[0]).all(|x| look_at(x, y) != Look::Ink)),
+            look => look == Look::Grey && is_grey,
+        };
+        let is_tissue: Vec<bool> =
+            (0..size[0] * size[1]).into_par_iter().map(|cell| is_tissue(cell % size[0], cell / size[0])).collect();
+        let cover = is_tissue.iter().map(|&is_tissue| 255 * u8::from(is_tissue)).collect();
+        let is_foreign = count(Look::Ink) > 2 * is_tissue.iter().filter(|&&is_tissue| is_tissue).count();
+        Ok(Self { size, is_tissue, cover, step, extent, scale, region: None, is_grey, is_foreign })
     }
 
-    /// The cells that a range of pixels touches along an axis, and one more on either side.
-    fn near(&self, axis: usize, from: f64, to: f64) -> std::ops::Range<usize> {
-        let length = [self.columns, self.cells.len() / self.columns][axis];
-        ((from / self.step[axis] - 1.) as usize).min(length)..((to / self.step[axis] + 2.) as usize).min(length)
+    /// The same, less what lies outside the region.
+    pub fn limited_to(mut self, region: Arc<Region>) -> Self {
+        let (columns, step) = (self.size[0], self.step);
+        self.cover.par_iter_mut().enumerate().filter(|(_, cover)| **cover > 0).for_each(|(cell, cover)| {
+            let inside = |x: f64, y: f64| {
+                region.contains(Point {
+                    x: ((cell % columns) as f64 + x) * step[0],
+                    y: ((cell / columns) as f64 + y) * step[1],
+                })
+            };
+            let probes =
+                [(0.01, 0.01), (0.99, 0.01), (0.5, 0.5), (0.01, 0.99), (0.99, 0.99)].map(|(x, y)| inside(x, y));
+            // Only a cell on the outline needs measuring.
+            let sixteenths = || {
+                (0..256)
+                    .filter(|index| inside((f64::from(index % 16) + 0.5) / 16., (f64::from(index / 16) + 0.5) / 16.))
+                    .count()
+            };
+            *cover =
+                if probes == [probes[0]; 5] { 255 * u8::from(probes[0]) } else { sixteenths().clamp(1, 255) as u8 };
+        });
+        Self { region: Some(region), ..self }
     }
 
-    /// Whether a place is in tissue or right beside it.
+    fn cell_of(&self, at: Point) -> [usize; 2] {
+        [(0, at.x), (1, at.y)].map(|(axis, pixels)| ((pixels / self.step[axis]) as usize).min(self.size[axis] - 1))
+    }
+
+    /// Whether a place's own cell is tissue, and in the region.
+    pub fn covers(&self, at: Point) -> bool {
+        let [x, y] = self.cell_of(at);
+        self.cover[y * self.size[0] + x] > 0 && self.region.as_ref().is_none_or(|region| region.contains(at))
+    }
+
+    /// Whether a place is in the region, and a third of the cells around it are tissue. That forgives a gap in the
+    /// tissue, and drops specks on the glass.
     pub fn holds(&self, at: Point) -> bool {
-        self.extent_within([at; 2]).is_some()
+        let [x, y] = self.cell_of(at);
+        let around = beside(y, y, self.size[1])
+            .flat_map(|y| beside(x, x, self.size[0]).map(move |x| self.is_tissue[y * self.size[0] + x]));
+        3 * around.clone().filter(|&is_tissue| is_tissue).count() >= around.count()
+            && self.region.as_ref().is_none_or(|region| region.contains(at))
     }
 
     /// The corners of a rectangle around all that [`Tissue::holds`] between two corners.
-    pub fn extent_within(&self, [from, to]: [Point; 2]) -> Option<[Point; 2]> {
-        let cells = self.near(1, from.y, to.y).flat_map(|y| self.near(0, from.x, to.x).map(move |x| [x, y]));
-        let found = cells.filter(|[x, y]| self.cells[y * self.columns + x]).map(|cell| [cell; 2]);
+    pub fn extent_within(&self, corners: [Point; 2]) -> Option<[Point; 2]> {
+        let [from, to] = corners.map(|corner| self.cell_of(corner));
+        let cells = beside(from[1], to[1], self.size[1])
+            .flat_map(|y| beside(from[0], to[0], self.size[0]).map(move |x| [x, y]));
+        let found = cells.filter(|[x, y]| self.cover[y * self.size[0] + x] > 0).map(|cell| [cell; 2]);
         let [low, high] = found.reduce(|[low, high], [cell, _]| {
             [[0, 1].map(|axis| low[axis].min(cell[axis])), [0, 1].map(|axis| high[axis].max(cell[axis]))]
         })?;
@@ -60,18 +197,26 @@ impl Tissue {
     }
 
     pub fn area_mm2(&self) -> f64 {
-        self.area_within_mm2(Point { x: 0., y: 0. }, Point { x: f64::INFINITY, y: f64::INFINITY })
+        self.area_within_mm2(Point { x: 0., y: 0. }, self.extent)
     }
 
     /// The tissue in the rectangle between two corners.
     pub fn area_within_mm2(&self, from: Point, to: Point) -> f64 {
+        let to = Point { x: to.x.min(self.extent.x), y: to.y.min(self.extent.y) };
+        let (first, last) = (self.cell_of(from), self.cell_of(to));
         let overlap = |index: usize, step: f64, from: f64, to: f64| {
             (to.min((index + 1) as f64 * step) - from.max(index as f64 * step)).max(0.)
         };
-        let areas = (0..self.cells.len()).filter(|&cell| self.cells[cell]).map(|cell| {
-            overlap(cell % self.columns, self.step[0], from.x, to.x)
-                * overlap(cell / self.columns, self.step[1], from.y, to.y)
+        let areas = (first[1]..=last[1]).flat_map(|y| (first[0]..=last[0]).map(move |x| (x, y))).map(|(x, y)| {
+            f64::from(self.cover[y * self.size[0] + x]) / 255.
+                * overlap(x, self.step[0], from.x, to.x)
+                * overlap(y, self.step[1], from.y, to.y)
         });
         self.scale.area_mm2(areas.fold(0., |sum, area| sum + area))
     }
+}
+
+/// The cells from `first` to `last` along an axis, and one more on either side.
+fn beside(first: usize, last: usize, length: usize) -> Range<usize> {
+    first.saturating_sub(1)..length.min(last + 2)
 }

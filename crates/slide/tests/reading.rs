@@ -1,6 +1,6 @@
 use std::{fs, io::Cursor, path::PathBuf};
 
-use image::{DynamicImage, ImageFormat, Rgb, Rgba, RgbaImage};
+use image::{DynamicImage, ImageEncoder, ImageFormat, Rgb, Rgba, RgbaImage};
 use tempfile::TempDir;
 use tiff::{
     encoder::{Rational, TiffEncoder, colortype::RGB8},
@@ -28,7 +28,8 @@ fn file(bytes: &[u8]) -> (TempDir, PathBuf) {
 }
 
 fn pixels(bytes: &[u8]) -> anyhow::Result<RgbImage> {
-    let slide = Slide::open(&file(bytes).1, GIVEN)?;
+    let (_folder, path) = file(bytes);
+    let slide = Slide::open(&path, GIVEN)?;
     slide.read(slide.whole(Microns(0.25)))
 }
 
@@ -39,6 +40,16 @@ fn lossless_files_give_their_pixels_back() {
         assert!(pixels(&encoded(pattern(50, 31), format)).unwrap() == pattern(50, 31));
         assert!(pixels(&encoded(deep.clone(), format)).unwrap() == pattern(50, 31));
     }
+}
+
+#[test]
+fn a_rotation_tag_is_applied() {
+    let mut bytes = Vec::new();
+    let mut encoder = image::codecs::png::PngEncoder::new(&mut bytes);
+    // One tag: orientation 6, a quarter turn clockwise.
+    encoder.set_exif_metadata(b"II*\0\x08\0\0\0\x01\0\x12\x01\x03\0\x01\0\0\0\x06\0\0\0\0\0\0\0".to_vec()).unwrap();
+    pattern(50, 31).write_with_encoder(encoder).unwrap();
+    assert!(pixels(&bytes).unwrap() == image::imageops::rotate90(&pattern(50, 31)));
 }
 
 #[test]
@@ -125,4 +136,18 @@ fn tissue_is_told_from_glass_and_ink() {
     let tissue = Tissue::of(&Slide::from_pixels(image, Scale::square(4.))).unwrap();
     assert!((tissue.area_mm2() - 3. * 0.16).abs() < 0.015, "{}", tissue.area_mm2());
     assert!((tissue.area_within_mm2(Point { x: 50., y: 0. }, Point { x: 150., y: 50. }) - 0.08).abs() < 1e-9);
+}
+
+#[test]
+fn faint_texture_is_tissue_and_tinted_glass_red_ink_and_specks_are_not() {
+    let area = |colour: fn(u32, u32) -> [u8; 3]| {
+        Tissue::of(&Slide::from_pixels(RgbImage::from_fn(250, 250, |x, y| Rgb(colour(x, y))), Scale::square(4.)))
+            .unwrap()
+    };
+    assert!(area(|x, y| [240, 230 + ((x + y) % 2) as u8 * 6, 240]).area_mm2() > 0.99);
+    assert!(area(|x, y| [80 + (x * y % 3) as u8 * 20, 85 + (x * y % 3) as u8 * 20, 180]).area_mm2() > 0.9);
+    assert_eq!([area(|_, _| [240, 235, 241]), area(|_, _| [220, 50, 60])].map(|tissue| tissue.area_mm2()), [0.; 2]);
+    let speck = area(|x, y| if (x / 4, y / 4) == (9, 9) { [120, 60, 150] } else { [245; 3] });
+    assert!(speck.area_mm2() > 0. && !speck.holds(Point { x: 38., y: 38. }));
+    assert!(area(|x, y| [100 + ((x + y) % 2) as u8 * 40; 3]).is_grey && area(|_, _| [150, 100, 40]).is_foreign);
 }

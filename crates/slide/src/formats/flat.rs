@@ -1,102 +1,99 @@
-//! JPEG, PNG and plain TIFF, decoded whole.
+//! JPEG, PNG and the odder kinds of TIFF, decoded whole when first read.
 
-use std::{fs, io::Cursor, path::Path};
+use std::{
+    fs::{self, File},
+    io::BufReader,
+    path::{Path, PathBuf},
+    sync::{Arc, OnceLock},
+};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, Limits, RgbImage};
-use tiff::{decoder::ifd::Value, tags::Tag};
-use zune_jpeg::zune_core::{colorspace::ColorSpace, options::DecoderOptions};
+use anyhow::{Context, Result, anyhow, ensure};
+use image::{
+    DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader, Limits, RgbImage, metadata::Orientation,
+};
 
-use crate::{GLASS, Scale};
+use super::{DAMAGED, Excerpt, Level, Reader, Source, jpeg, on_glass};
+use crate::Scale;
 
 /// 64 mm² at 0.25 µm/px, and 3 GB decoded.
-const MOST_PIXELS: u64 = 1 << 30;
-const DAMAGED: &str = "the image is damaged or cut short";
+pub(super) const MOST_PIXELS: u64 = 1 << 30;
 
-pub(crate) struct FlatFile {
-    bytes: Vec<u8>,
+struct Flat {
+    path: PathBuf,
     format: ImageFormat,
+    size: (u32, u32),
+    pixels: OnceLock<Result<Arc<RgbImage>, String>>,
 }
 
-impl FlatFile {
-    pub fn open(path: &Path) -> Result<Self> {
-        let bytes = fs::read(path).context("cannot read the file")?;
-        ensure!(!bytes.is_empty(), "the file is empty");
-        match image::guess_format(&bytes) {
-            Ok(format @ (ImageFormat::Jpeg | ImageFormat::Png | ImageFormat::Tiff)) => Ok(Self { bytes, format }),
-            _ => bail!("the file is not a JPEG, PNG or plain TIFF image"),
-        }
-    }
+fn decoder(path: &Path, format: Option<ImageFormat>) -> Result<impl ImageDecoder> {
+    let file = File::open(path).context("cannot read the file")?;
+    let length = file.metadata()?.len();
+    let mut reader = ImageReader::new(BufReader::new(file)).with_guessed_format()?;
+    let mut limits = Limits::default();
+    limits.max_alloc = Some(8 * MOST_PIXELS);
+    reader.limits(limits);
+    let decoder = reader.into_decoder().map_err(explain)?;
+    let (width, height) = decoder.dimensions();
+    let pixels = u64::from(width) * u64::from(height);
+    ensure!(
+        pixels <= MOST_PIXELS,
+        "at {width} × {height} px, the image is past the limit of {MOST_PIXELS} pixels; save it as a tiled TIFF"
+    );
+    // No more than the format can pack into a byte, so that a false header costs no memory.
+    let most_per_byte = if format == Some(ImageFormat::Jpeg) { 1024 } else { 8300 };
+    ensure!(
+        pixels <= (1 << 22) + length * most_per_byte,
+        "{DAMAGED}: {length} bytes cannot hold {width} × {height} px"
+    );
+    Ok(decoder)
+}
 
-    fn decoder(&self) -> Result<impl ImageDecoder + '_> {
-        let mut reader = ImageReader::with_format(Cursor::new(&self.bytes[..]), self.format);
-        let mut limits = Limits::default();
-        limits.max_alloc = Some(8 * MOST_PIXELS);
-        reader.limits(limits);
-        let decoder = reader.into_decoder().map_err(explain)?;
-        let (width, height) = decoder.dimensions();
-        let pixels = u64::from(width) * u64::from(height);
-        ensure!(pixels > 0, "the image has no pixels");
-        ensure!(pixels <= MOST_PIXELS, "at {width} × {height} px, the image is past the limit of {MOST_PIXELS} pixels");
-        Ok(decoder)
+pub(super) fn open(path: &Path, format: ImageFormat, scale: Option<(Scale, &'static str)>) -> Result<Source> {
+    let mut decoder = decoder(path, Some(format))?;
+    let (mut size, mut scale) = (decoder.dimensions(), scale);
+    use Orientation::*;
+    if matches!(decoder.orientation(), Ok(Rotate90 | Rotate270 | Rotate90FlipH | Rotate270FlipH)) {
+        (size, scale) = ((size.1, size.0), scale.map(|(Scale { x, y }, field)| (Scale { x: y, y: x }, field)));
     }
+    let flat = Flat { path: path.into(), format, size, pixels: OnceLock::new() };
+    Ok(Source::new(&format!("{format:?}").to_uppercase(), vec![Level::of(size, size)], scale, flat))
+}
 
-    /// Pixels as stored: a camera's rotation tag is not applied, so that coordinates agree with other tools'.
-    pub fn decode(&self) -> Result<RgbImage> {
-        let decoder = self.decoder()?;
-        if self.format == ImageFormat::Jpeg {
-            return self.decode_jpeg(decoder.dimensions());
-        }
-        let image = DynamicImage::from_decoder(decoder).map_err(explain)?;
-        Ok(if image.has_alpha() { on_glass(image) } else { image.into_rgb8() })
-    }
-
-    /// `image` would fill the missing part of a damaged JPEG with grey, and say nothing.
-    fn decode_jpeg(&self, (width, height): (u32, u32)) -> Result<RgbImage> {
-        let options = DecoderOptions::default()
-            .set_strict_mode(true)
-            .set_max_width(width as usize)
-            .set_max_height(height as usize)
-            .jpeg_set_out_colorspace(ColorSpace::RGB);
-        let pixels = zune_jpeg::JpegDecoder::new_with_options(Cursor::new(&self.bytes[..]), options).decode();
-        RgbImage::from_raw(width, height, pixels.context(DAMAGED)?).context(DAMAGED)
-    }
-
-    pub fn size(&self) -> Result<(u32, u32)> {
-        Ok(self.decoder()?.dimensions())
-    }
-
-    /// A TIFF's resolution tags, when they are a microscope's.
-    pub fn scale(&self) -> Option<Scale> {
-        let mut tiff = tiff::decoder::Decoder::new(Cursor::new(&self.bytes[..])).ok()?;
-        let unit = match tiff.find_tag_unsigned::<u16>(Tag::ResolutionUnit).ok()? {
-            None | Some(2) => 25_400.,
-            Some(3) => 10_000.,
-            Some(_) => return None,
+impl Flat {
+    fn decode(&self) -> Result<RgbImage> {
+        let mut decoder = decoder(&self.path, Some(self.format))?;
+        let orientation = decoder.orientation().unwrap_or(Orientation::NoTransforms);
+        let mut image = match self.format {
+            ImageFormat::Jpeg => {
+                jpeg::decode(&fs::read(&self.path).context("cannot read the file")?, decoder.dimensions())?.into()
+            }
+            _ => DynamicImage::from_decoder(decoder).map_err(explain)?,
         };
-        let mut mpp = |tag| match tiff.get_tag(tag) {
-            Ok(Value::Rational(pixels, units)) => Some(unit * f64::from(units) / f64::from(pixels)),
-            _ => None,
-        };
-        Some(Scale { x: mpp(Tag::XResolution)?, y: mpp(Tag::YResolution)? }).filter(|scale| scale.is_plausible())
+        image.apply_orientation(orientation);
+        ensure!((image.width(), image.height()) == self.size, "the file changed while it was being read");
+        if !image.has_alpha() {
+            return Ok(image.into_rgb8());
+        }
+        let image = image.into_rgba8();
+        Ok(RgbImage::from_fn(image.width(), image.height(), |x, y| {
+            let [red, green, blue, alpha] = image[(x, y)].0;
+            on_glass([red, green, blue], alpha, false).into()
+        }))
     }
 }
 
-fn explain(error: image::ImageError) -> anyhow::Error {
+impl Reader for Flat {
+    fn read(&self, level: usize, excerpt: &mut Excerpt) -> Result<()> {
+        let pixels = self.pixels.get_or_init(|| self.decode().map(Arc::new).map_err(|error| format!("{error:#}")));
+        pixels.as_ref().map_err(|error| anyhow!("{error}"))?.read(level, excerpt)
+    }
+}
+
+fn explain(error: ImageError) -> anyhow::Error {
     match error {
-        image::ImageError::Unsupported(_) | image::ImageError::Limits(_) => {
-            anyhow!("the image cannot be read: {error}")
-        }
+        ImageError::Unsupported(_) | ImageError::Limits(_) => anyhow!("the image cannot be read: {error}"),
         _ => anyhow!("{DAMAGED}: {error}"),
     }
-}
-
-fn on_glass(image: DynamicImage) -> RgbImage {
-    let image = image.into_rgba8();
-    RgbImage::from_fn(image.width(), image.height(), |x, y| {
-        let [red, green, blue, alpha] = image[(x, y)].0.map(u32::from);
-        [red, green, blue].map(|value| ((value * alpha + u32::from(GLASS) * (255 - alpha) + 127) / 255) as u8).into()
-    })
 }
 
 /// A yes or no for each pixel, row by row.
@@ -107,7 +104,11 @@ pub struct Mask {
 
 /// The brighter half of the levels that occur is marked, so 0 and 1 serve as well as 0 and 255.
 pub fn read_mask(path: &Path) -> Result<Mask> {
-    let image = DynamicImage::from_decoder(FlatFile::open(path)?.decoder()?).map_err(explain)?.into_rgba16();
+    let mut decoder = decoder(path, None)?;
+    let orientation = decoder.orientation().unwrap_or(Orientation::NoTransforms);
+    let mut image = DynamicImage::from_decoder(decoder).map_err(explain)?;
+    image.apply_orientation(orientation);
+    let image = image.into_rgba16();
     let levels = || {
         image
             .pixels()
