@@ -1,17 +1,21 @@
 //! Labels: reading datasets, splitting them by case, and making training samples.
 
+mod annotations;
 pub mod augment;
 mod bags;
 mod listing;
+mod marks;
 mod paint;
 mod points;
 mod seen;
 mod split;
 mod table;
 
+pub use annotations::read_polygons;
 pub use bags::{Bag, BagOptions, Bags, read_bags};
 pub use listing::Listed;
+pub use marks::{Label, Mark, MarkOptions, MarkedImage};
 pub use paint::{PAINTED_MPP, Painting, paint, paint_partly};
-pub use points::{Label, Mark, MarkedImage, is_marked_dataset, read_marked_images};
+pub use points::{MarkedImages, is_marked_dataset, read_marked_images};
 pub use seen::{Overlap, OverlapWarning, Seen};
 pub use split::{Fold, Split, folds_by_case, folds_of, select_split};

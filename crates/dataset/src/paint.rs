@@ -120,8 +120,9 @@ pub fn paint_partly(width: u32, height: u32, seed: u64, is_tumour: impl Fn(f32, 
         let at = [cell % across, cell / across]
             .map(|index| (index as f32 + 0.5) * SPACING as f32 + section.rng.random_range(-15.0..15.));
         let (angle, kind) = (section.rng.random_range(0.0..TAU), section.rng.random_range(0..100));
-        let mut mark =
-            |label| marks.push(Mark { at: Point { x: at[0].round().into(), y: at[1].round().into() }, label });
+        let mut mark = |label| {
+            marks.push(Mark { at: Point { x: at[0].round().into(), y: at[1].round().into() }, label, size: 0. })
+        };
         match kind {
             0..45 if !is_tumour(at[0], at[1]) => section.fibroblast(at, angle / 12.),
             _ if !is_tumour(at[0], at[1]) => {}

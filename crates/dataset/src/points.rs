@@ -1,105 +1,225 @@
-//! Datasets of marked cells: a folder with `images.csv` and `points.csv`.
+//! Datasets of marked cells: joins annotation files to their images.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeMap, HashMap},
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, ensure};
-use serde::{Deserialize, Serialize};
-use whyslide_slide::{GivenScale, Point, Slide};
+use anyhow::{Context, Result, bail, ensure};
+use whyslide_slide::{Point, images_in, inspect};
+use whyslide_store::entries;
 
 use crate::{
-    Listed,
-    listing::{extends_listed, read_listing},
-    table::{Row, Table, plain},
+    Listed, Mark, MarkOptions, MarkedImage,
+    annotations::{Sheet, is_document, is_table, read_sheets},
+    listing::{read_listing, source_name},
+    table::Table,
 };
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Label {
-    Mitosis,
-    NonMitosis,
+const LISTING: &str = "images.csv";
+const POINTS: &str = "points.csv";
+/// Where images are looked for, from the annotation file's folder, in this order.
+const IMAGE_FOLDERS: [&str; 7] = [".", "images", "Images", "../images", "../Images", "../JPEGImages", ".."];
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct MarkedImages {
+    pub images: Vec<MarkedImage>,
+    /// Images that nobody labelled. They are left out, since they may well hold mitoses.
+    pub unlabelled: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Mark {
-    pub at: Point,
-    pub label: Label,
-}
-
-/// An image in which every mitosis is marked.
-#[derive(Clone, Debug, PartialEq)]
-pub struct MarkedImage {
-    pub listed: Listed,
-    pub marks: Vec<Mark>,
-}
-
-extends_listed!(MarkedImage);
-
-impl MarkedImage {
-    /// Errors name the file.
-    pub fn open(&self) -> Result<Slide> {
-        let slide = Slide::open(&self.path, self.scale).with_context(|| self.path.display().to_string())?;
-        for Mark { at, .. } in &self.marks {
-            let (name, (width, height)) = (self.path.display(), slide.size());
-            ensure!(
-                slide.contains(*at),
-                "{name}: the mark at ({}, {}) is outside its {width} × {height} px",
-                at.x,
-                at.y
-            );
-        }
-        Ok(slide)
-    }
-
-    pub fn mitoses(&self) -> impl Iterator<Item = Point> {
-        self.marks.iter().filter(|mark| mark.label == Label::Mitosis).map(|mark| mark.at)
-    }
-}
-
+/// Whether this is a table or an annotation file, or a folder with `images.csv`.
 pub fn is_marked_dataset(path: &Path) -> bool {
-    path.join("images.csv").exists() || path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("csv"))
+    path.join(LISTING).exists() || is_table(path) || is_document(path)
 }
 
-/// `dataset` is the folder, or either of its tables.
-pub fn read_marked_images(dataset: &Path, given: GivenScale) -> Result<Vec<MarkedImage>> {
+/// `dataset` is a folder with `images.csv` and `points.csv`, a folder of annotation files, or one such file.
+pub fn read_marked_images(dataset: &Path, options: &MarkOptions) -> Result<MarkedImages> {
     ensure!(dataset.exists(), "{} does not exist", dataset.display());
     let folder = if dataset.is_dir() { dataset } else { dataset.parent().unwrap_or(dataset) };
-    let (images_path, points_path) = (folder.join("images.csv"), folder.join("points.csv"));
+    let listing = folder
+        .join(LISTING)
+        .exists()
+        .then(|| read_listing(&Table::read(&folder.join(LISTING), &["image"])?, options.scale))
+        .transpose()?;
+    let files =
+        if dataset.is_dir() || dataset.ends_with(LISTING) { annotation_files(folder)? } else { vec![dataset.into()] };
     ensure!(
-        images_path.exists(),
-        "{} is not a dataset: that is a folder with images.csv and points.csv",
+        !files.is_empty(),
+        "{} is not a dataset: it has no {POINTS}, and no GeoJSON, COCO, ASAP, VOC or CSV annotations",
         dataset.display()
     );
 
-    let listing = read_listing(&Table::read(&images_path, &["image"])?, given)?;
-    let index_of: HashMap<PathBuf, usize> = listing.iter().map(|image| image.path.clone()).zip(0..).collect();
-    let mut images: Vec<_> = listing.into_iter().map(|listed| MarkedImage { listed, marks: Vec::new() }).collect();
-
-    let points = Table::read(&points_path, &["image", "x", "y", "label"])?;
-    for row in points.rows() {
-        let name = row.text("image")?;
-        let index =
-            index_of.get(&row.path("image")?).with_context(|| row.error(format!("images.csv does not list {name}")))?;
-        let mark = Mark { at: Point { x: row.number("x")?, y: row.number("y")? }, label: label_of(&row)? };
-        // A repeated row would be a mitosis that no detector can find.
-        match images[*index].marks.iter().find(|known| known.at == mark.at) {
-            Some(known) => {
-                ensure!(known.label == mark.label, row.error("this place is already marked with the other label"))
+    // In this format, to list an image is to say that its mitoses are all marked.
+    let is_native = listing.is_some() && files[0].ends_with(POINTS);
+    let mut shelf = Shelf {
+        is_closed: listing.is_some(),
+        source: source_name(folder)?,
+        options,
+        entries: Vec::new(),
+        by_path: HashMap::new(),
+        by_stem: HashMap::new(),
+    };
+    match listing {
+        Some(listing) => listing.into_iter().for_each(|listed| shelf.add(listed, is_native)),
+        None => shelf.stock(files[0].parent().unwrap_or(folder))?,
+    }
+    let mut unlabelled = Vec::new();
+    for file in &files {
+        for sheet in read_sheets(file)? {
+            match sheet.shapes {
+                Some(_) => shelf.mark(file, sheet)?,
+                None => unlabelled.push(sheet.image),
             }
-            None => images[*index].marks.push(mark),
         }
     }
-    Ok(images)
+    let mut images = Vec::new();
+    for (listed, marks) in shelf.entries {
+        match marks {
+            Some(marks) => images.push(MarkedImage { listed, marks: marks.into_values().collect() }),
+            None if dataset.is_dir() && !unlabelled.contains(&listed.name) => unlabelled.push(listed.name),
+            None => {}
+        }
+    }
+    ensure!(!images.is_empty(), "{} marks no image", dataset.display());
+    Ok(MarkedImages { images, unlabelled })
 }
 
-fn label_of(row: &Row) -> Result<Label> {
-    let label = row.text("label")?;
-    match plain(label).as_str() {
-        "mitosis" | "mitoses" | "mitotic" | "mitoticfigure" => Ok(Label::Mitosis),
-        "nonmitosis" | "notmitosis" | "nonmitotic" | "notmitoticfigure" | "nonmitoticfigure" | "lookalike"
-        | "hardnegative" => Ok(Label::NonMitosis),
-        _ => Err(row.error(format!("the label \"{label}\" is neither mitosis nor non-mitosis"))),
+fn annotation_files(folder: &Path) -> Result<Vec<PathBuf>> {
+    if folder.join(POINTS).exists() {
+        return Ok(vec![folder.join(POINTS)]);
+    }
+    for place in
+        [".", "annotations", "Annotations"].map(|name| folder.join(name)).into_iter().filter(|place| place.is_dir())
+    {
+        let all = entries(&place)?.into_iter().filter(|path| {
+            !path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".") || name == LISTING)
+        });
+        let (documents, others): (Vec<_>, Vec<_>) = all.partition(|path| is_document(path));
+        // Beside other annotations, a table is taken to hold splits or notes.
+        let found: Vec<PathBuf> =
+            if documents.is_empty() { others.into_iter().filter(|path| is_table(path)).collect() } else { documents };
+        if !found.is_empty() {
+            return Ok(found.iter().map(|path| path.components().collect()).collect());
+        }
+    }
+    Ok(Vec::new())
+}
+
+/// Keyed by place, so that a repeated row is one mark, and the order of rows changes nothing.
+type Marks = BTreeMap<(u64, u64), Mark>;
+
+/// The images at hand, each with its marks once a sheet has spoken of it.
+struct Shelf<'a> {
+    /// Whether `images.csv` has named all images.
+    is_closed: bool,
+    source: String,
+    options: &'a MarkOptions,
+    entries: Vec<(Listed, Option<Marks>)>,
+    by_path: HashMap<PathBuf, usize>,
+    by_stem: HashMap<String, Vec<usize>>,
+}
+
+fn stem(path: &Path) -> String {
+    path.file_stem().unwrap_or_default().to_string_lossy().into()
+}
+
+fn tidy(path: &Path) -> PathBuf {
+    Path::new(".").join(path).components().collect()
+}
+
+impl Shelf<'_> {
+    fn add(&mut self, listed: Listed, is_marked: bool) {
+        self.by_path.insert(tidy(&listed.path), self.entries.len());
+        self.by_stem.entry(stem(&listed.path)).or_default().push(self.entries.len());
+        self.entries.push((listed, is_marked.then(Marks::new)));
+    }
+
+    /// Without a listing, each image is a case of its own.
+    fn add_file(&mut self, path: PathBuf) {
+        let name = path.file_name().unwrap_or_default().to_string_lossy().into();
+        self.add(
+            Listed {
+                case: stem(&path),
+                path,
+                name,
+                source: self.source.clone(),
+                split: None,
+                scale: self.options.scale,
+            },
+            false,
+        );
+    }
+
+    /// Takes in the first nearby folder that has images.
+    fn stock(&mut self, near: &Path) -> Result<()> {
+        let places = self
+            .options
+            .images
+            .clone()
+            .map_or_else(|| IMAGE_FOLDERS.map(|name| near.join(name)).into(), |folder| vec![folder]);
+        for place in places.iter().filter(|place| place.is_dir() || self.options.images.is_some()) {
+            images_in(place)?.into_iter().for_each(|path| self.add_file(path));
+            if !self.entries.is_empty() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn find(&mut self, file: &Path, name: &str) -> Result<usize> {
+        let name = PathBuf::from(name.replace('\\', "/"));
+        let beside = tidy(&file.parent().unwrap_or(file).join(&name));
+        if !self.is_closed && self.options.images.is_none() && beside.is_file() && !self.by_path.contains_key(&beside) {
+            self.add_file(beside.clone());
+        }
+        if let Some(&index) = self.by_path.get(&beside) {
+            return Ok(index);
+        }
+        // The name may lack its extension, or have that of the file before it was converted.
+        let whole = name.file_name().unwrap_or_default().to_string_lossy();
+        let alike = self.by_stem.get(&*whole).or(self.by_stem.get(&stem(&name))).map_or(&[][..], Vec::as_slice);
+        let exact: Vec<usize> =
+            alike.iter().copied().filter(|&index| self.entries[index].0.path.ends_with(&*whole)).collect();
+        match (&exact[..], alike) {
+            (&[index], _) | (_, &[index]) => Ok(index),
+            (_, []) if self.is_closed => bail!("{LISTING} does not list {}", name.display()),
+            (_, []) => bail!(
+                "the image {} is not beside it or in a folder named images: say where it is with --images DIR",
+                name.display()
+            ),
+            _ => bail!("{} could be any of {} images", name.display(), alike.len()),
+        }
+    }
+
+    fn mark(&mut self, file: &Path, sheet: Sheet) -> Result<()> {
+        let shapes = sheet.shapes.unwrap_or_default();
+        let index = self
+            .find(file, &sheet.image)
+            .with_context(|| shapes.first().map_or(file.display().to_string(), |shape| shape.place.clone()))?;
+        let (listed, marks) = &mut self.entries[index];
+        let mut offset = Point { x: 0., y: 0. };
+        if sheet.less_offset || sheet.size.is_some() {
+            let info = inspect(&listed.path, listed.scale).with_context(|| listed.path.display().to_string())?;
+            let (width, height) = sheet.size.unwrap_or((info.width, info.height));
+            ensure!(
+                (width, height) == (info.width, info.height),
+                "{} was made for {width} × {height} px, but {} is {} × {}",
+                file.display(),
+                listed.name,
+                info.width,
+                info.height
+            );
+            offset = if sheet.less_offset { info.offset } else { offset };
+        }
+        listed.split = listed.split.or(sheet.split);
+        let marks = marks.get_or_insert_default();
+        for shape in shapes {
+            let Some(label) = self.options.label(&shape)? else { continue };
+            let at = Point { x: shape.centre.x + offset.x, y: shape.centre.y + offset.y };
+            let known = marks.entry((at.y.to_bits(), at.x.to_bits())).or_insert(Mark { at, label, size: shape.size });
+            ensure!(known.label == label, "{}: this place is already marked with the other label", shape.place);
+        }
+        Ok(())
     }
 }

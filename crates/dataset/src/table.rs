@@ -25,6 +25,26 @@ pub(crate) fn plain(word: &str) -> String {
     word.chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
+pub(crate) fn read_text(path: &Path) -> Result<String> {
+    let bytes = whyslide_store::read(path)?;
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+    ensure!(!malformed, "{} is not UTF-8 text: save it as UTF-8 (in a spreadsheet, \"CSV UTF-8\")", path.display());
+    Ok(text.into())
+}
+
+/// A number with a decimal point or comma, unless the comma could be separating thousands.
+pub(crate) fn parse_number(name: &str, text: &str) -> Result<f64> {
+    if let Some((whole, fraction)) = text.split_once(',')
+        && fraction.len() == 3
+        && (1..=3).contains(&whole.len())
+        && whole != "0"
+    {
+        bail!("{name} is \"{text}\", which could be read two ways: write {whole}{fraction} or {whole}.{fraction}");
+    }
+    let number = text.replace(',', ".").parse().ok().filter(|number: &f64| number.is_finite());
+    number.with_context(|| format!("{name} is \"{text}\", which is not a plain number"))
+}
+
 fn records(text: &str, separator: u8) -> impl Iterator<Item = (u64, Vec<String>)> {
     let reader =
         csv::ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(text.as_bytes());
@@ -41,21 +61,34 @@ fn records(text: &str, separator: u8) -> impl Iterator<Item = (u64, Vec<String>)
 impl Table {
     /// The header is the first row that names all the `required` columns, under whichever separator does so.
     pub fn read(path: &Path, required: &[&str]) -> Result<Self> {
-        let bytes = whyslide_store::read(path)?;
-        let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
-        ensure!(!malformed, "{} is not UTF-8 text: save it as \"CSV UTF-8\"", path.display());
+        Ok(Self::read_any(path, &[required])?.0)
+    }
+
+    /// The same, for the first of several sets of columns. Also gives that set.
+    pub fn read_any<'a>(path: &Path, choices: &[&'a [&'a str]]) -> Result<(Self, &'a [&'a str])> {
+        let text = read_text(path)?;
         for separator in SEPARATORS {
             let mut rows = records(&text, separator);
-            let header = (rows.by_ref().take(HEADER_WITHIN))
-                .map(|(_, cells)| cells.iter().map(|cell| plain(cell)).collect::<Vec<_>>())
-                .find(|names| required.iter().all(|column| names.iter().any(|name| name == column)));
-            let Some(header) = header else { continue };
+            let mut headers = rows
+                .by_ref()
+                .take(HEADER_WITHIN)
+                .map(|(_, cells)| cells.iter().map(|cell| plain(cell)).collect::<Vec<_>>());
+            let chosen = |names: &[String]| {
+                choices.iter().find(|required| required.iter().all(|column| names.iter().any(|name| name == column)))
+            };
+            let Some((required, header)) = headers.find_map(|names| Some((*chosen(&names)?, names))) else { continue };
             // Joined files repeat their header.
             let rows =
                 rows.filter(|(_, cells)| !cells.iter().map(|cell| plain(cell)).eq(header.iter().cloned())).collect();
-            return Self { path: path.into(), header, rows }.checked();
+            return Ok((Self { path: path.into(), header, rows }.checked()?, required));
         }
-        bail!("{} has no header row with the columns {}", path.display(), required.join(", "))
+        let choices: Vec<String> = choices.iter().rev().map(|required| required.join(", ")).collect();
+        bail!("{} has no header row with the columns {}", path.display(), choices.join("; or "))
+    }
+
+    /// The first of these columns that the table has.
+    pub fn first_of<'a>(&self, names: &[&'a str]) -> Result<Option<&'a str>> {
+        names.iter().find_map(|&name| self.column(name).map(|found| found.map(|_| name)).transpose()).transpose()
     }
 
     fn checked(self) -> Result<Self> {
@@ -107,17 +140,7 @@ impl Row<'_> {
     }
 
     pub fn number(&self, column: &str) -> Result<f64> {
-        let cell = self.text(column)?;
-        if let Some((whole, fraction)) = cell.split_once(',')
-            && fraction.len() == 3
-            && (1..=3).contains(&whole.len())
-            && whole != "0"
-        {
-            let advice = format!("write {whole}{fraction} or {whole}.{fraction}");
-            return Err(self.error(format!("{column} is \"{cell}\", which could be read two ways: {advice}")));
-        }
-        let number = cell.replace(',', ".").parse().ok().filter(|number: &f64| number.is_finite());
-        number.with_context(|| self.error(format!("{column} is \"{cell}\", which is not a plain number")))
+        parse_number(column, self.text(column)?).map_err(|cause| self.error(cause))
     }
 
     /// A path relative to the table's folder, with either kind of slash.

@@ -2,7 +2,7 @@ use std::fs;
 
 use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng};
 use whyslide_dataset::*;
-use whyslide_slide::{GivenScale, Point};
+use whyslide_slide::Point;
 
 const IMAGES: &str = "image,case,split,mpp\nimg/a.png,one,train,0.25\nimg/b é.png,two,val,0.5\n";
 const POINTS: &str = "image,x,y,label\nimg/a.png,10.5,20,mitosis\nimg/b é.png,3,4,non-mitosis\n";
@@ -14,8 +14,9 @@ fn read(images: impl AsRef<[u8]>, points: impl AsRef<[u8]>) -> Result<Vec<Marked
     let files =
         [("images.csv", images.as_ref()), ("points.csv", points.as_ref()), ("img/a.png", b""), ("img/b é.png", b"")];
     files.iter().for_each(|(name, bytes)| fs::write(folder.path().join(name), bytes).unwrap());
-    let found = read_marked_images(folder.path(), GivenScale::default()).map_err(|error| format!("{error:#}"))?;
+    let found = read_marked_images(folder.path(), &MarkOptions::default()).map_err(|error| format!("{error:#}"))?;
     Ok(found
+        .images
         .into_iter()
         .map(|MarkedImage { listed, marks }| MarkedImage {
             listed: Listed { path: listed.path.strip_prefix(&folder).unwrap().into(), source: String::new(), ..listed },
@@ -28,7 +29,7 @@ fn read(images: impl AsRef<[u8]>, points: impl AsRef<[u8]>) -> Result<Vec<Marked
 fn a_clean_dataset() {
     let [first, second] = &read(IMAGES, POINTS).unwrap()[..] else { panic!() };
     assert_eq!((first.case.as_str(), first.split, first.scale.mpp), ("one", Some(Split::Train), Some(0.25)));
-    assert_eq!(first.marks, [Mark { at: Point { x: 10.5, y: 20. }, label: Label::Mitosis }]);
+    assert_eq!(first.marks, [Mark { at: Point { x: 10.5, y: 20. }, label: Label::Mitosis, size: 0. }]);
     assert_eq!((second.split, second.mitoses().count(), second.marks.len()), (Some(Split::Val), 0, 1));
 }
 
@@ -71,7 +72,7 @@ fn faults_name_their_line_and_cause() {
         ("10.5", "\"1,050\"", "could be read two ways"),
         ("10.5", "10,5", "line 2: it has more cells than the header"),
         ("non-mitosis", "maybe", "line 3: the label \"maybe\""),
-        ("img/a.png,10", "img/c.png,10", "images.csv does not list img/c.png"),
+        ("img/a.png,10", "img/c.png,10", "line 2: images.csv does not list img/c.png"),
         ("img/a.png,one", "img/c.png,one", "images.csv, line 2: there is no file"),
         ("img/b é.png,two", "img/a.png,two", "listed twice"),
         ("two", "ONE", "case ONE is in both train and val"),
@@ -79,7 +80,7 @@ fn faults_name_their_line_and_cause() {
         ("val,", "holdout,", "none of train, val and test"),
         ("0.25", "40", "not a microscope's scale"),
         ("x,y", "x,x,y", "two columns named x"),
-        ("x,y", "left,top", "no header row with the columns image, x, y, label"),
+        ("x,y", "left,top", "no header row with the columns x, y; or"),
     ];
     for (from, to, message) in cases {
         let error = read(IMAGES.replace(from, to), POINTS.replace(from, to)).unwrap_err();

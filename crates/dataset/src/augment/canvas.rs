@@ -9,6 +9,10 @@ use super::{
 /// The width in microns over which a pasted piece fades in.
 const FEATHER: f32 = 1.5;
 
+/// The optical densities of green, teal, blue, yellow and black ink, and of melanin or haemosiderin.
+const INKS: [[f32; 3]; 6] =
+    [[1.3, 0.45, 0.9], [1.4, 0.55, 0.55], [1.5, 0.8, 0.25], [0.2, 0.35, 1.4], [1.3, 1.3, 1.35], [0.55, 0.85, 1.3]];
+
 /// An image laid on a canvas, turned, perhaps flipped, and a little resized. Places are in microns.
 #[derive(Clone, Copy)]
 pub struct Piece<'a> {
@@ -101,6 +105,29 @@ impl Canvas {
                 let (pasted, pixel) = (piece.density(place, table), &mut self.density[y * self.side + x]);
                 *pixel = std::array::from_fn(|c| pixel[c] + opacity * (pasted[c] * gain[c] - pixel[c]));
             }
+        }
+    }
+
+    /// Scatters granules of marking ink or pigment over the middle, since no labelled image has any.
+    pub fn speckle(&mut self, rng: &mut impl Rng) {
+        let (colour, strength) = (INKS[rng.random_range(0..INKS.len())], rng.random_range(0.7..2.2));
+        let (middle, spread, grain) =
+            (self.side as f32 * self.mpp / 2., rng.random_range(1.5..5.), rng.random_range(0.4..1.2));
+        let granules: Vec<([f32; 2], f32)> = (0..rng.random_range(6..36))
+            .map(|_| {
+                (
+                    [(); 2].map(|()| middle + spread * (rng.random::<f32>() - rng.random::<f32>()) * 1.5),
+                    grain * rng.random_range(0.5..1.5),
+                )
+            })
+            .collect();
+        for (index, pixel) in self.density.iter_mut().enumerate() {
+            let [x, y] = [index % self.side, index / self.side].map(|along| (along as f32 + 0.5) * self.mpp);
+            let cover = |([across, down], radius): &([f32; 2], f32)| {
+                (1.5 - ((x - across).powi(2) + (y - down).powi(2)) / (radius * radius)).max(0.)
+            };
+            let cover = granules.iter().map(cover).sum::<f32>().min(1.);
+            *pixel = std::array::from_fn(|c| pixel[c] + cover * (strength * colour[c] - pixel[c]));
         }
     }
 

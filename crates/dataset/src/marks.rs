@@ -1,0 +1,95 @@
+//! Marked cells, and what their classes mean.
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+use whyslide_slide::{GivenScale, Point, Slide};
+
+use crate::{Listed, annotations::Shape, listing::extends_listed, table::plain};
+
+const MITOSIS: [&str; 5] = ["mitosis", "mitoses", "mitotic", "mitoticfigure", "mitoticfigures"];
+const LOOKALIKE: [&str; 7] =
+    ["nonmitosis", "notmitosis", "nonmitotic", "notmitoticfigure", "nonmitoticfigure", "lookalike", "hardnegative"];
+/// In microns. A shape wider than this outlines a region, not a cell.
+const WIDEST_CELL: f64 = 100.;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Label {
+    Mitosis,
+    NonMitosis,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Mark {
+    pub at: Point,
+    pub label: Label,
+    /// The longer side of its box in pixels; 0 for a point.
+    pub size: f64,
+}
+
+/// An image in which every mitosis is marked.
+#[derive(Clone, Debug, PartialEq)]
+pub struct MarkedImage {
+    pub listed: Listed,
+    pub marks: Vec<Mark>,
+}
+extends_listed!(MarkedImage);
+
+impl MarkedImage {
+    /// Errors name the file.
+    pub fn open(&self) -> Result<Slide> {
+        let open = || {
+            let slide = Slide::open(&self.path, self.scale)?;
+            for &Mark { at: at @ Point { x, y }, size, .. } in &self.marks {
+                let ((width, height), across) = (slide.size(), size * slide.scale().mpp());
+                // A box around a cell at the edge may have its centre just outside.
+                let nearest = slide.nearest(at);
+                ensure!(
+                    (nearest.x - x).abs().max((nearest.y - y).abs()) <= size / 2.,
+                    "the mark at ({x}, {y}) is outside its {width} × {height} px"
+                );
+                ensure!(
+                    across <= WIDEST_CELL,
+                    "the mark at ({x}, {y}) is {across:.0} µm across, which is no single cell"
+                );
+            }
+            Ok(slide)
+        };
+        open().with_context(|| self.path.display().to_string())
+    }
+
+    pub fn mitoses(&self) -> impl Iterator<Item = Point> {
+        self.marks.iter().filter(|mark| mark.label == Label::Mitosis).map(|mark| mark.at)
+    }
+}
+
+/// What the user says of a dataset of marks.
+#[derive(Clone, Debug, Default)]
+pub struct MarkOptions {
+    pub scale: GivenScale,
+    /// Where the images are, if not near the annotations.
+    pub images: Option<std::path::PathBuf>,
+    /// Classes that mean a mitosis, a look-alike, and nothing of interest.
+    pub mitosis: Vec<String>,
+    pub lookalike: Vec<String>,
+    pub ignored: Vec<String>,
+}
+
+impl MarkOptions {
+    /// `None` for a class that the user asked to ignore. No class is ever guessed at.
+    pub(crate) fn label(&self, Shape { class, place, .. }: &Shape) -> Result<Option<Label>> {
+        let named = |names: &[String]| names.iter().any(|name| name.trim().to_lowercase() == class.to_lowercase());
+        // "mitosis?" says something that "mitosis" does not.
+        let usual = |names: &[&str]| !class.contains('?') && names.contains(&&*plain(class));
+        Ok(match () {
+            () if named(&self.ignored) => None,
+            () if named(&self.mitosis) => Some(Label::Mitosis),
+            () if named(&self.lookalike) || usual(&LOOKALIKE) => Some(Label::NonMitosis),
+            () if usual(&MITOSIS) => Some(Label::Mitosis),
+            () => bail!(
+                "{place}: the label \"{class}\" is neither mitosis nor non-mitosis; say which it is with \
+                 --mitosis-class, --lookalike-class or --ignore-class"
+            ),
+        })
+    }
+}
