@@ -1,0 +1,76 @@
+//! Chooses the starting prototypes (D₀) one at a time, each the one that best fits what is still unexplained.
+
+use rayon::prelude::*;
+
+use super::{Problem, Term, least_squares::LeastSquares};
+
+/// Candidates tried as centres.
+const MOST_CENTRES: usize = 1200;
+/// The kernels tried at each centre, by how many rows they reach: this share, but at least this number. Wider ones
+/// would fit with fewer prototypes, but those would no longer resemble what they explain.
+const REACHES: [(f32, usize); 4] = [(0.04, 3), (0.1, 5), (0.2, 8), (0.4, 12)];
+/// A prototype must remove this share of the targets' mean square.
+const LEAST_GAIN: f32 = 1e-5;
+/// Stands in for the reach among candidates whose features coincide.
+const LEAST_REACH: f32 = 1e-6;
+
+/// A centre's nearest rows, nearest first, and each kernel's concentration and signed unit-length values on them.
+struct Offer {
+    centre: usize,
+    rows: Vec<u32>,
+    kernels: Vec<(f32, Vec<f32>)>,
+}
+
+impl Offer {
+    fn new(problem: &Problem, centre: usize) -> Self {
+        let mut nearest: Vec<(f32, u32)> = problem
+            .distances(centre)
+            .into_iter()
+            .zip(0..problem.learnt_from as u32)
+            .filter(|(distance, _)| distance.is_finite())
+            .collect();
+        nearest.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
+        let kernels = REACHES.map(|(share, fewest)| {
+            let count = ((share * nearest.len() as f32) as usize).max(fewest).min(nearest.len());
+            let concentration = 0.999 * problem.kernel.limit / nearest[count - 1].0.max(LEAST_REACH);
+            let values = nearest
+                .iter()
+                .map(|&(distance, _)| problem.kernel.at(concentration, distance))
+                .take_while(|&value| value > 0.);
+            let length = values.clone().map(|value| value * value).sum::<f32>().sqrt();
+            (concentration, values.map(|value| problem.sign(centre) * value / length).collect::<Vec<_>>())
+        });
+        let reached = kernels.iter().map(|(_, values)| values.len()).max().unwrap_or(0);
+        Self { centre, rows: nearest[..reached].iter().map(|&(_, row)| row).collect(), kernels: kernels.into() }
+    }
+
+    /// Its kernel that best matches the residuals, and the length of their part along it.
+    fn best(&self, residuals: &[f32]) -> (f32, Term) {
+        let near: Vec<f32> = self.rows.iter().map(|&row| residuals[row as usize]).collect();
+        let matches = self.kernels.iter().map(|(concentration, values)| {
+            let along = values.iter().zip(&near).map(|(value, residual)| value * residual).sum::<f32>();
+            (along, Term { centre: self.centre, size: 0., concentration: *concentration })
+        });
+        matches.max_by(|a, b| a.0.total_cmp(&b.0)).expect("there are kernels")
+    }
+}
+
+pub(super) fn select(problem: &Problem) -> Vec<Term> {
+    let centres: Vec<usize> =
+        (0..problem.learnt_from).filter(|&row| problem.may_be_prototype(row)).take(MOST_CENTRES).collect();
+    let mut offers: Vec<Offer> = centres.into_par_iter().map(|centre| Offer::new(problem, centre)).collect();
+    let (mut squares, most) = (LeastSquares::new(problem, problem.learnt_from), problem.settings.most_prototypes);
+    // A later choice can push an earlier one to size zero, which frees its place.
+    while squares.in_use().count() < most && squares.terms.len() < 2 * most {
+        let residuals = squares.residuals();
+        let bids = offers.par_iter().map(|offer| offer.best(&residuals)).enumerate();
+        let Some((index, (along, term))) = bids.max_by(|(_, a), (_, b)| a.0.total_cmp(&b.0)) else { break };
+        if along <= (LEAST_GAIN * problem.learnt_from as f32).sqrt() {
+            break;
+        }
+        offers.swap_remove(index);
+        squares.add(term);
+        squares.solve();
+    }
+    squares.in_use().cloned().collect()
+}

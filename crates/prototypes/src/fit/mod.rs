@@ -1,0 +1,123 @@
+//! Fits a library: a greedy choice of prototypes, then the paper's two losses in alternation.
+
+mod alternate;
+mod greedy;
+mod least_squares;
+mod problem;
+
+use anyhow::{Result, ensure};
+use problem::Problem;
+use rand::{SeedableRng, rngs::ChaCha8Rng, seq::SliceRandom};
+
+use crate::{Candidates, Library, Prototype, ShiftedBoxCox, library::Kernel};
+
+pub const FEWEST_CANDIDATES: usize = 8;
+/// More than this adds time and no fidelity, so a seeded sample is taken.
+const MOST_CANDIDATES: usize = 10_000;
+/// One in this many is set aside for early stopping, once there are enough to spare.
+const SET_ASIDE: usize = 6;
+const ENOUGH_TO_SPARE: usize = 300;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    /// τ₀: the score from which the model says yes.
+    pub threshold: f32,
+    /// τℓ: candidates that score less are left out.
+    pub floor: f32,
+    /// ε: a prototype's score is at least this far from the threshold.
+    pub margin: f32,
+    /// ρ₀
+    pub truncation: f32,
+    /// α
+    pub share: f64,
+    /// γ₁, γ₂ and γ₃ of the first loss, for targets scaled to a mean square of 1.
+    pub sparsity: f32,
+    pub locality: f32,
+    pub widest: f32,
+    pub most_prototypes: usize,
+    /// Fit each candidate without its own kernel, for libraries that are not to let a candidate explain itself.
+    pub leave_self_out: bool,
+    pub seed: u64,
+}
+
+impl Settings {
+    pub fn new(threshold: f32, floor: f32) -> Self {
+        Self {
+            threshold,
+            floor,
+            margin: 0.04 * (1. - threshold).min(threshold - floor),
+            truncation: 0.1,
+            share: 0.9,
+            sparsity: 2e-5,
+            locality: 1e-4,
+            widest: 1.,
+            most_prototypes: 150,
+            leave_self_out: false,
+            seed: 0,
+        }
+    }
+}
+
+pub struct Fitted {
+    pub library: Library,
+    /// Which candidate each prototype is.
+    pub rows: Vec<usize>,
+}
+
+/// A prototype while it is being fitted.
+#[derive(Clone, Debug)]
+struct Term {
+    /// Its place among the problem's rows.
+    centre: usize,
+    /// The coefficient's size. Its sign is always that of the centre's own target.
+    size: f32,
+    concentration: f32,
+}
+
+pub fn fit(candidates: &Candidates, settings: &Settings) -> Result<Fitted> {
+    let Settings { threshold, floor, .. } = *settings;
+    ensure!(
+        0. <= floor && floor < threshold && threshold < 1.,
+        "the floor ({floor}) must be below the threshold ({threshold}), and both from 0 to below 1"
+    );
+    let rng = &mut ChaCha8Rng::seed_from_u64(settings.seed);
+    let mut chosen: Vec<usize> = (0..candidates.len()).filter(|&index| candidates.rows[index].score >= floor).collect();
+    let count = chosen.len();
+    ensure!(
+        count >= FEWEST_CANDIDATES,
+        "only {count} candidates score at least {floor}, and a library needs {FEWEST_CANDIDATES}"
+    );
+    chosen.shuffle(rng);
+    // Where only some may become prototypes, those must not be sampled away or set aside.
+    chosen.sort_by_key(|&index| !candidates.rows[index].selectable);
+    chosen.truncate(MOST_CANDIDATES);
+
+    let rows: Vec<_> = chosen.iter().map(|&index| &candidates.rows[index]).collect();
+    let transform = ShiftedBoxCox::estimate(&rows.iter().map(|row| row.score).collect::<Vec<_>>(), threshold);
+    let learnt_from = if rows.len() >= ENOUGH_TO_SPARE { rows.len() - rows.len() / SET_ASIDE } else { rows.len() };
+    let problem = Problem::new(rows, learnt_from, transform, Kernel::truncated_at(settings.truncation), settings);
+
+    let terms = greedy::select(&problem);
+    let terms = alternate::refine(&problem, terms, rng);
+    let terms = least_squares::resize(&problem, terms);
+    ensure!(
+        !terms.is_empty(),
+        "no candidate can serve as a prototype: none is clear of the threshold and like others on its side"
+    );
+
+    let prototype = |term: &Term| {
+        let row = problem.rows[term.centre];
+        let coefficient = f64::from(term.size * problem.sign(term.centre)) * problem.unit;
+        Prototype {
+            id: row.id.clone(),
+            score: row.score,
+            coefficient,
+            concentration: term.concentration,
+            direction: row.direction.clone(),
+        }
+    };
+    let (features, prototypes) = (problem.rows[0].direction.len(), terms.iter().map(prototype).collect());
+    let library =
+        Library { transform, floor, truncation: settings.truncation, share: settings.share, features, prototypes };
+    Ok(Fitted { library, rows: terms.iter().map(|term| chosen[term.centre]).collect() })
+}
