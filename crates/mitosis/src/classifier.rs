@@ -12,13 +12,14 @@ use crate::{Candidate, Settings, sigmoid};
 
 pub(crate) const STAGES: usize = 3;
 pub const FEATURES: usize = 32;
-/// The side of a crop in pixels. It halves to 16, 8 and 4, which Winograd's tiles divide.
-pub const CROP: usize = 64;
+/// The side of a crop in pixels. They are finer than any scanner's: the first layers shrink the crop fourfold,
+/// and the texture of chromatin has to survive that.
+pub const CROP: usize = 96;
 /// The logit is this times the cosine between the features and the first axis. A small gain bounds the pull of a
 /// wrong label, and spreads the scores over directions that prototypes can tell apart.
 pub(crate) const GAIN: f32 = 5.;
 /// Enough crops that each fetch of the widest weights is used often.
-const BATCH: usize = 48;
+const BATCH: usize = 12;
 
 pub fn layers() -> Vec<Layer> {
     [resnet::layers(STAGES), vec![Layer::new("hidden", resnet::channels(STAGES), FEATURES, 1)]].concat()

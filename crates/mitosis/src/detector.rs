@@ -71,7 +71,7 @@ impl Detector {
 
 impl Settings {
     /// Refuses an image too coarse to show mitoses.
-    pub(crate) fn admit(&self, scale: Scale) -> Result<()> {
+    pub fn admit(&self, scale: Scale) -> Result<()> {
         let (mpp, coarsest) = (scale.x.max(scale.y), self.coarsest_pixel.0);
         ensure!(
             mpp <= coarsest,

@@ -13,7 +13,7 @@ use crate::{
 
 /// Two steps and one view, since every step of every patch is a pass through the classifier.
 const SWEEP: Sweep = Sweep {
-    patch: 8,
+    patch: CROP / 8,
     steps: 2,
     fill: Fill::Mean,
     direction: Direction::Out,

@@ -131,8 +131,7 @@ pub(crate) fn find_in_tile(
         };
         let at = place(along(column, index % columns, across)?, along(row, index / columns, down)?);
         // Whole pixels, so that rounding in the network rarely moves the classifier's crop.
-        let (right, bottom) = (f64::from(slide.size().0), f64::from(slide.size().1));
-        Some(Peak { at: Point { x: at.x.round().clamp(0., right), y: at.y.round().clamp(0., bottom) }, score })
+        Some(Peak { at: slide.nearest(Point { x: at.x.round(), y: at.y.round() }), score })
     });
     Ok(peaks.collect())
 }

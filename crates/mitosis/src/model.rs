@@ -34,7 +34,7 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             finder_pixel: Microns(0.5),
-            classifier_pixel: Microns(0.23),
+            classifier_pixel: Microns(0.16),
             coarsest_pixel: Microns(0.6),
             normalisation: Normalisation::IMAGENET,
             candidate_threshold: 0.1,

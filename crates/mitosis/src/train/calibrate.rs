@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use whyslide_dataset::MarkedImage;
-use whyslide_slide::Tissue;
+use whyslide_slide::{Tissue, in_lanes};
 
 use crate::{Detector, finder, scoring::Matching, sigmoid};
 
@@ -19,9 +19,12 @@ pub(super) fn calibrate(detector: &mut Detector, images: &[&MarkedImage], advanc
     let (mut peaks, mut area_mm2) = (Vec::new(), 0.);
     for image in images {
         let slide = image.open()?;
-        let found = finder::find(&detector.finder, &detector.settings, &slide)?;
-        peaks.extend(found.iter().map(|peak| peak.score));
-        area_mm2 += slide.area_mm2();
+        let (settings, tissue) = (&detector.settings, Tissue::of(&slide)?);
+        let tiles =
+            finder::tiles(&slide, settings.finder_pixel, detector.tile, |corners| tissue.extent_within(corners));
+        let found = in_lanes(&tiles, |tile| finder::find_in_tile(&detector.finder, settings, &slide, tile))?;
+        peaks.extend(found.iter().flatten().map(|peak| peak.score));
+        area_mm2 += tissue.area_mm2();
         advance();
     }
     peaks.sort_by(|a, b| b.total_cmp(a));

@@ -18,8 +18,8 @@ use crate::{
     sigmoid,
 };
 
-const BATCH: usize = 64;
-const MITOSES_PER_BATCH: usize = 24;
+const BATCH: usize = 48;
+const MITOSES_PER_BATCH: usize = 18;
 /// Added to the logit in training only, where mitoses are far commoner than among real candidates. It brings the
 /// useful threshold near a cosine of 0, where the score is steepest.
 const PRIOR: f32 = 1.5;
@@ -35,6 +35,8 @@ enum Kind {
     Mitosis,
     Mined(usize),
     Ordinary,
+    /// An ordinary place with painted granules on it.
+    Speckled,
 }
 
 struct Cell {
@@ -55,7 +57,7 @@ pub(super) fn step(
     let samples = pixels.par_chunks_mut(CROP * CROP * 3).enumerate().map(|(index, pixels)| {
         let rng = &mut seeds.rng(step * BATCH + index);
         let cell = choose(fields, negatives, urn, index < MITOSES_PER_BATCH, rng);
-        picture(fields, cell.spot, settings.classifier_pixel.0 as f32, rng, pixels);
+        picture(fields, &cell, settings.classifier_pixel.0 as f32, rng, pixels);
         cell
     });
     let cells: Vec<Cell> = samples.collect();
@@ -82,11 +84,12 @@ fn choose(fields: &Fields, negatives: &Negatives, urn: &Urn, mitosis: bool, rng:
         let chosen = if mitosis {
             fields.sources[source].mitoses.choose(rng).map(|&spot| (Kind::Mitosis, spot))
         } else {
-            let mined = negatives.draw(urn, source, rng).filter(|_| rng.random_bool(0.95));
+            let mined = negatives.draw(urn, source, rng).filter(|_| rng.random_bool(0.92));
             mined.map(|(index, spot)| (Kind::Mined(index), spot)).or_else(|| {
-                let field = fields.field_of(source, rng);
+                let (field, kind) =
+                    (fields.field_of(source, rng), if rng.random() { Kind::Speckled } else { Kind::Ordinary });
                 let at = fields.all[field].anywhere(0., rng);
-                fields.all[field].is_negative(at).then_some((Kind::Ordinary, Spot { field, at }))
+                fields.all[field].is_negative(at).then_some((kind, Spot { field, at }))
             })
         };
         if let Some((kind, spot)) = chosen {
@@ -98,7 +101,7 @@ fn choose(fields: &Fields, negatives: &Negatives, urn: &Urn, mitosis: bool, rng:
 }
 
 /// Every cell is pasted, even one with room around it: only some sources have such room.
-fn picture(fields: &Fields, spot: Spot, mpp: f32, rng: &mut impl Rng, pixels: &mut [u8]) {
+fn picture(fields: &Fields, &Cell { kind, spot, .. }: &Cell, mpp: f32, rng: &mut impl Rng, pixels: &mut [u8]) {
     let (field, mut canvas, middle) = (&fields.all[spot.field], Canvas::new(CROP, mpp), [CROP as f32 * mpp / 2.; 2]);
     let behind = fields.background(rng);
     let (backdrop, gain) = (
@@ -123,5 +126,8 @@ fn picture(fields: &Fields, spot: Spot, mpp: f32, rng: &mut impl Rng, pixels: &m
         &stencil,
         [1.; 3],
     );
+    if kind == Kind::Speckled {
+        canvas.speckle(rng);
+    }
     canvas.develop(field.tint, fields.style(rng), rng, pixels);
 }

@@ -2,21 +2,17 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use rand::{
     Rng, RngExt,
     seq::{IndexedRandom, IteratorRandom},
 };
 use whyslide_dataset::{
-    Label, MarkedImage,
+    Label, Mark, MarkedImage,
     augment::{Piece, Stencil, Tint},
 };
-use whyslide_slide::{Microns, RgbImage, Scale, Slide};
+use whyslide_slide::{RgbImage, Scale, Slide, View};
 
-use crate::Settings;
-
-/// Finer images are reduced to this, which the networks cannot outresolve.
-const FINEST_MPP: f64 = 0.22;
 /// A field at least this wide and high can fill a sample with its own tissue.
 const ROOMY: f32 = 64.;
 /// Nearer than this to a marked mitosis, a place could be part of it.
@@ -39,18 +35,22 @@ pub(super) struct Field {
 }
 
 impl Field {
-    pub fn load(image: &MarkedImage, settings: &Settings) -> Result<Self> {
-        let slide = image.open()?;
-        let scale = slide.scale();
-        settings.admit(scale).with_context(|| image.path.display().to_string())?;
-        let mpp = scale.x.min(scale.y).max(FINEST_MPP);
-        let pixels = Arc::new(slide.read(slide.whole(Microns(mpp)))?);
+    /// With those of the slide's marks that lie in the view.
+    pub fn read(slide: &Slide, view: View, marks: &[Mark]) -> Result<Self> {
+        let (pixels, [from, to], scale) = (Arc::new(slide.read(view)?), slide.corners(view), slide.scale());
         let places = |label| {
-            let marks = image.marks.iter().filter(|mark| mark.label == label);
-            marks.map(|mark| [(mark.at.x * scale.x) as f32, (mark.at.y * scale.y) as f32]).collect()
+            let places = marks.iter().filter(|mark| mark.label == label).map(|mark| slide.nearest(mark.at));
+            let inside = places
+                .filter(|at| (from.x - 1.0..=to.x + 1.).contains(&at.x) && (from.y - 1.0..=to.y + 1.).contains(&at.y));
+            inside.map(|at| [((at.x - from.x) * scale.x) as f32, ((at.y - from.y) * scale.y) as f32]).collect()
         };
-        let (mitoses, lookalikes) = (places(Label::Mitosis), places(Label::NonMitosis));
-        Ok(Self { tint: Tint::of(&pixels), pixels, mpp: mpp as f32, mitoses, lookalikes })
+        Ok(Self {
+            tint: Tint::of(&pixels),
+            pixels,
+            mpp: view.pixel.0 as f32,
+            mitoses: places(Label::Mitosis),
+            lookalikes: places(Label::NonMitosis),
+        })
     }
 
     pub fn slide(&self) -> Slide {
@@ -106,7 +106,11 @@ pub(super) struct Fields {
 }
 
 impl Fields {
-    pub fn new(images: &[&MarkedImage], all: Vec<Field>) -> Self {
+    /// `fields` has those of each image.
+    pub fn new(images: &[&MarkedImage], fields: Vec<Vec<Field>>) -> Self {
+        let images: Vec<_> =
+            images.iter().zip(&fields).flat_map(|(image, fields)| fields.iter().map(move |_| image)).collect();
+        let all: Vec<Field> = fields.into_iter().flatten().collect();
         let indices: Vec<usize> = (0..all.len()).collect();
         let source = |fields: &[usize]| {
             let spots = |places: fn(&Field) -> &[Place]| {

@@ -3,6 +3,7 @@
 mod calibrate;
 mod checkpoint;
 mod classifier_lesson;
+mod excerpts;
 mod fields;
 mod finder_lesson;
 mod negatives;
@@ -11,12 +12,12 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 use checkpoint::State;
-use fields::{Field, Fields};
+use fields::Fields;
 use negatives::Negatives;
 use rand::{SeedableRng, rngs::ChaCha8Rng};
-use rayon::prelude::*;
 use whyslide_dataset::{Fold, MarkedImage, Split, folds_of};
 use whyslide_nn::{Frozen, Progress, Schedule, Trainer};
+use whyslide_slide::in_lanes;
 use whyslide_store::fingerprint;
 
 use crate::{Detector, Model};
@@ -36,7 +37,7 @@ pub struct Recipe {
 }
 
 impl Recipe {
-    pub const FROM_BACKBONE: Self = Self { finder_steps: 5000, classifier_steps: 6000, learning_rate: 2.5e-3, seed: 0 };
+    pub const FROM_BACKBONE: Self = Self { finder_steps: 4000, classifier_steps: 5000, learning_rate: 2.5e-3, seed: 0 };
     pub const FINE_TUNE: Self = Self { finder_steps: 300, classifier_steps: 900, learning_rate: 2e-4, seed: 0 };
 
     fn schedule(&self, steps: usize) -> Schedule {
@@ -98,10 +99,16 @@ pub fn train(
 ) -> Result<Model> {
     let settings = model.settings.clone();
     progress.begin("Reading images", lessons.train.len() + lessons.val.len());
-    let load = |image: &&MarkedImage| Field::load(image, &settings).inspect(|_| progress.advance(1));
+    let pixels = |image: &&MarkedImage| image.open().map(|slide| u64::from(slide.size().0) * u64::from(slide.size().1));
+    let allowance = excerpts::allowance(&in_lanes(&lessons.train, pixels)?);
+    let load = |&(index, image): &(usize, &&MarkedImage)| {
+        excerpts::fields_of(image, &settings, allowance, &mut Seeds { seed: recipe.seed, stage: 0 }.rng(index))
+            .inspect(|_| progress.advance(1))
+    };
     // A fault in a val image should not wait until the training is over.
-    lessons.val.par_iter().try_for_each(|image| load(image).map(drop))?;
-    let fields = Fields::new(&lessons.train, lessons.train.par_iter().map(load).collect::<Result<_>>()?);
+    in_lanes(&lessons.val.iter().enumerate().collect::<Vec<_>>(), |image| load(image).map(drop))?;
+    let fields = Fields::new(&lessons.train, in_lanes(&lessons.train.iter().enumerate().collect::<Vec<_>>(), load)?);
+    ensure!(!fields.all.is_empty(), "the training images hold no tissue");
     let calibrating = if mitoses_in(&lessons.val) >= FEWEST_TO_CALIBRATE { &lessons.val[..] } else { &[] };
     let [trained, calibrated] =
         [&lessons.train, calibrating].map(|images| images.iter().map(|image| &image.listed).collect::<Vec<_>>());
