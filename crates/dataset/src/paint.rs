@@ -80,8 +80,21 @@ impl Section {
         self.blot(at, [11., 10.], angle, 2., |x, y, _| [1.45 + 0.4 * noise(x, y, 4.), 0.15]);
     }
 
-    /// Chromosomes in one plate or two, in pale cytoplasm. A small `depth` and `length` give a doubtful figure.
-    fn chromosomes(&mut self, at: [f32; 2], angle: f32, depth: f32, length: f32) {
+    /// A shrunken nucleus with a few spurs: anything from plainly no figure to very like one.
+    fn shrunken(&mut self, at: [f32; 2], angle: f32) {
+        self.blot(at, [27., 23.], angle, 8., |x, y, _| [0.14, 0.36 + 0.16 * noise(x, y, 3.)]);
+        let (radius, depth) = (self.rng.random_range(7.0..10.), self.rng.random_range(1.4..2.));
+        self.blot(at, [radius * 1.15, radius], angle, 2.4, |x, y, _| [depth + 0.5 * noise(x, y, 3.), 0.25]);
+        for _ in 0..self.rng.random_range(0..7) {
+            let turn: f32 = self.rng.random_range(0.0..TAU);
+            let place = [at[0] + radius * turn.cos(), at[1] + radius * turn.sin()];
+            self.blot(place, [3.8, 2.2], turn, 2.4, |_, _, _| [depth + 0.2, 0.25]);
+        }
+    }
+
+    /// Chromosomes in one plate or two, in pale cytoplasm.
+    fn chromosomes(&mut self, at: [f32; 2], angle: f32) {
+        let length = self.rng.random_range(13.0..20.);
         self.blot(at, [33., 29.], angle, 9., |x, y, _| [0.16, 0.26 + 0.16 * noise(x, y, 3.)]);
         let plates: &[f32] = if self.rng.random_bool(0.25) { &[-11., 11.] } else { &[0.] };
         let (thickness, (sin, cos)) = (self.rng.random_range(3.5..9.) / plates.len() as f32, angle.sin_cos());
@@ -91,7 +104,7 @@ impl Section {
             let place = [at[0] + along * cos - across * sin, at[1] + along * sin + across * cos];
             let (radii, turn) =
                 ([self.rng.random_range(3.0..7.5), 1.9], angle + TAU / 4. + self.rng.random_range(-1.0..1.));
-            let depth = depth * self.rng.random_range(0.8..1.15);
+            let depth = self.rng.random_range(1.7..2.4);
             self.blot(place, radii, turn, 2.4, |_, _, _| [depth, 0.25]);
         }
     }
@@ -127,17 +140,15 @@ pub fn paint_partly(width: u32, height: u32, seed: u64, is_tumour: impl Fn(f32, 
             0..45 if !is_tumour(at[0], at[1]) => section.fibroblast(at, angle / 12.),
             _ if !is_tumour(at[0], at[1]) => {}
             0..4 => {
-                let length = section.rng.random_range(13.0..20.);
-                section.chromosomes(at, angle, 2.1, length);
+                section.chromosomes(at, angle);
                 mark(Label::Mitosis);
             }
-            4..9 => {
-                let (depth, length) = (section.rng.random_range(0.7..1.3), section.rng.random_range(3.0..9.));
-                section.chromosomes(at, angle, depth, length);
+            4..14 => {
+                section.shrunken(at, angle);
                 mark(Label::NonMitosis);
             }
-            9..17 => section.lymphocyte(at, angle),
-            17..92 => section.nucleus(at, angle),
+            14..20 => section.lymphocyte(at, angle),
+            20..92 => section.nucleus(at, angle),
             _ => {}
         }
     }

@@ -176,6 +176,8 @@ impl Shelf<'_> {
         if let Some(&index) = self.by_path.get(&beside) {
             return Ok(index);
         }
+        // With a listing, a path that differs is another image, however alike the file names.
+        ensure!(!self.is_closed || name.components().count() == 1, "{LISTING} does not list {}", name.display());
         // The name may lack its extension, or have that of the file before it was converted.
         let whole = name.file_name().unwrap_or_default().to_string_lossy();
         let alike = self.by_stem.get(&*whole).or(self.by_stem.get(&stem(&name))).map_or(&[][..], Vec::as_slice);

@@ -1,9 +1,12 @@
 //! Chooses a model's three thresholds on images that it was not trained on.
 
+use std::collections::HashSet;
+
 use anyhow::{Context, Result};
 use whyslide_dataset::MarkedImage;
 use whyslide_slide::{Tissue, in_lanes};
 
+use super::Lessons;
 use crate::{Detector, finder, scoring::Matching, sigmoid};
 
 /// What the classifier can judge in about the time that the finder takes.
@@ -11,10 +14,12 @@ const CANDIDATES_PER_MM2: f64 = 300.;
 const LOWEST_FLOOR: f32 = 0.05;
 /// In logits: about how far scores drift between laboratories. The threshold is the best one under such drift.
 const DRIFT: f32 = 0.5;
+const MOST_WEIGHT: f64 = 3.;
 /// Rejected candidates kept per accepted one, so that a library has enough contradicting examples.
 const REJECTED_PER_ACCEPTED: f32 = 1.5;
 
-pub(super) fn calibrate(detector: &mut Detector, images: &[&MarkedImage], advance: &dyn Fn()) -> Result<()> {
+pub(super) fn calibrate(detector: &mut Detector, lessons: &Lessons, advance: &dyn Fn()) -> Result<()> {
+    let images = &lessons.val;
     detector.settings.candidate_threshold = 0.02;
     let (mut peaks, mut area_mm2) = (Vec::new(), 0.);
     for image in images {
@@ -43,9 +48,21 @@ pub(super) fn calibrate(detector: &mut Detector, images: &[&MarkedImage], advanc
         Ok(Matching::new(&found, &image.mitoses().collect::<Vec<_>>(), slide.scale(), slide.area_mm2()))
     };
     let matchings = images.iter().map(matched).collect::<Result<Vec<_>>>()?;
-    detector.settings.threshold = steadiest_threshold(&matchings);
+    detector.settings.threshold = steadiest_threshold(&matchings, mitosis_weight(lessons)?);
     detector.settings.floor = floor_below(detector.settings.threshold, &matchings);
     Ok(())
+}
+
+/// The best threshold depends on how common mitoses are, and a few cases are a poor guide to that. So a mitosis in
+/// `val` counts as many times as they are commoner in the same datasets' training images.
+fn mitosis_weight(Lessons { train, val }: &Lessons) -> Result<f32> {
+    let density = |images: &[&MarkedImage]| {
+        let area_mm2 = images.iter().map(|image| Ok(image.open()?.area_mm2())).sum::<Result<f64>>()?;
+        anyhow::Ok(images.iter().flat_map(|image| image.mitoses()).count() as f64 / area_mm2)
+    };
+    let sources: HashSet<&str> = val.iter().map(|image| image.source.as_str()).collect();
+    let kin: Vec<_> = train.iter().copied().filter(|image| sources.contains(image.source.as_str())).collect();
+    Ok(if kin.is_empty() { 1. } else { (density(&kin)? / density(val)?).clamp(1. / MOST_WEIGHT, MOST_WEIGHT) as f32 })
 }
 
 fn logit(score: f32) -> f32 {
@@ -53,16 +70,15 @@ fn logit(score: f32) -> f32 {
 }
 
 /// Maximises F1 with each call softened, since the sharp best of a small set is mostly luck.
-fn steadiest_threshold(matchings: &[Matching]) -> f32 {
+fn steadiest_threshold(matchings: &[Matching], mitosis_weight: f32) -> f32 {
     let marks: usize = matchings.iter().map(|matching| matching.marks).sum();
     let soft_f1 = |threshold: f32| {
-        let (mut hits, mut calls) = (0., 0.);
+        let (mut hits, mut false_calls) = (0., 0.);
         for (score, mark) in matchings.iter().flat_map(|matching| &matching.detections) {
             let called = sigmoid((logit(*score) - logit(threshold)) / DRIFT);
-            calls += called;
-            hits += if mark.is_some() { called } else { 0. };
+            *if mark.is_some() { &mut hits } else { &mut false_calls } += called;
         }
-        2. * hits / (calls + marks as f32)
+        2. * hits / (hits + false_calls / mitosis_weight + marks as f32)
     };
     let options = (15..=95).map(|percent| percent as f32 / 100.).map(|threshold| (threshold, soft_f1(threshold)));
     options.fold((0.5, 0.), |best, option| if option.1 > best.1 { option } else { best }).0

@@ -161,7 +161,7 @@ pub fn train(
     if !calibrating.is_empty() {
         progress.begin("Choosing thresholds", 2 * lessons.val.len());
         let mut detector = Detector::new(&model);
-        calibrate::calibrate(&mut detector, &lessons.val, &|| progress.advance(1))?;
+        calibrate::calibrate(&mut detector, lessons, &|| progress.advance(1))?;
         model.settings = detector.settings;
     } else {
         let threshold = model.settings.threshold;

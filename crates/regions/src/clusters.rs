@@ -1,0 +1,130 @@
+//! The paper's baseline (Yamamoto et al.): an autoencoder on patches, k-means on its codes, and for each cluster
+//! the share of its patches that come from positive images.
+
+use anyhow::Result;
+use rand::{Rng, seq::IndexedRandom};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use whyslide_fade::Rect;
+use whyslide_nn::{
+    Frozen, Layer, Layers, Normalisation, Progress, Schedule, Tensor, Trainer, Weights, image_batch, values,
+};
+use whyslide_slide::RgbImage;
+
+use crate::{LoadedBag, Recipe, networks::patches::cells};
+
+pub(crate) const CODE: usize = 32;
+const CLUSTERS: usize = 20;
+const BATCH: usize = 64;
+const ROUNDS: usize = 50;
+/// Patches clustered, at most.
+const MOST_PATCHES: usize = 50_000;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Cluster {
+    pub centre: Vec<f32>,
+    pub share: f32,
+}
+
+pub(crate) fn layers(side: usize) -> Vec<Layer> {
+    let halving = |name: &str, inputs, outputs| {
+        Layer::new(name, inputs, outputs, 3).with_stride(2).with_norm(format!("{name}.norm"))
+    };
+    vec![
+        halving("encode1", 3, 16),
+        halving("encode2", 16, 32),
+        halving("encode3", 32, 64),
+        Layer::new("code", 64, CODE, side.div_ceil(8)).unpadded(),
+        Layer::new("decode1", CODE, 128, 1),
+        Layer::new("decode2", 128, side * side * 3, 1),
+    ]
+}
+
+fn encode(net: &dyn Layers, patches: Tensor<4>) -> Tensor<4> {
+    net.linear("code", ["encode1", "encode2", "encode3"].iter().fold(patches, |maps, name| net.relu(name, maps)))
+}
+
+fn batch(patches: &[(&RgbImage, Rect)]) -> Tensor<4> {
+    let rows = patches.iter().flat_map(|&(image, rect)| {
+        (rect.y..rect.y + rect.height)
+            .map(move |y| &image.as_raw()[(y * image.width() as usize + rect.x) * 3..][..rect.width * 3])
+    });
+    image_batch(&rows.collect::<Vec<_>>().concat(), patches[0].1.height, patches[0].1.width, Normalisation::IMAGENET)
+}
+
+fn codes(net: &Frozen, patches: &[(&RgbImage, Rect)]) -> Vec<Vec<f32>> {
+    let of_batch = |patches| values(encode(net, batch(patches))).chunks(CODE).map(<[f32]>::to_vec).collect::<Vec<_>>();
+    patches.par_chunks(BATCH).flat_map_iter(of_batch).collect()
+}
+
+fn patches_of(image: &RgbImage, side: usize) -> impl Iterator<Item = (&RgbImage, Rect)> {
+    cells(image.width() as usize, image.height() as usize, side).into_iter().map(move |rect| (image, rect))
+}
+
+/// The nearest cluster's number, and the squared distance to it.
+fn nearest(clusters: &[Cluster], code: &[f32]) -> (usize, f32) {
+    let distances =
+        clusters.iter().map(|cluster| cluster.centre.iter().zip(code).map(|(a, b)| (a - b) * (a - b)).sum::<f32>());
+    distances.enumerate().min_by(|a, b| a.1.total_cmp(&b.1)).expect("there is a cluster")
+}
+
+/// Gives the autoencoder, the clusters, and the share of all patches that come from positive images.
+pub(crate) fn train(
+    bags: &[LoadedBag],
+    recipe: &Recipe,
+    rng: &mut impl Rng,
+    progress: &dyn Progress,
+) -> Result<(Weights, Vec<Cluster>, f32)> {
+    let side = recipe.sweep.patch;
+    let all: Vec<_> = bags
+        .iter()
+        .flat_map(|loaded| patches_of(&loaded.pixels, side).map(|patch| (patch, loaded.bag.positive)))
+        .collect();
+    let (patches, labels): (Vec<_>, Vec<_>) = all.sample(rng, MOST_PATCHES).copied().unzip();
+
+    let schedule = Schedule::new(crate::siamese::steps(recipe, bags.len()), recipe.learning_rate, 0.);
+    let mut trainer = Trainer::new(Weights::random(layers(side), rng), schedule);
+    progress.begin("Training the autoencoder", schedule.steps);
+    while !trainer.is_finished() {
+        let input = batch(&patches.sample(rng, BATCH).copied().collect::<Vec<_>>());
+        trainer.step(|net| {
+            let rebuilt = net.linear("decode2", net.relu("decode1", encode(net, input.clone())));
+            (rebuilt.reshape(input.dims()) - input.autodiff()).square().mean()
+        })?;
+        progress.advance(1);
+    }
+    let weights = trainer.weights();
+    let overall = labels.iter().filter(|&&positive| positive).count() as f32 / labels.len() as f32;
+    Ok((weights.clone(), k_means(&codes(&Frozen::new(&weights), &patches), &labels, rng), overall))
+}
+
+/// Lloyd's algorithm from a k-means++ start.
+fn k_means(codes: &[Vec<f32>], labels: &[bool], rng: &mut impl Rng) -> Vec<Cluster> {
+    let mut clusters = vec![Cluster { centre: codes[0].clone(), share: 0. }];
+    while clusters.len() < CLUSTERS
+        && let Ok(centre) = codes.choose_weighted(rng, |code| nearest(&clusters, code).1)
+    {
+        clusters.push(Cluster { centre: centre.clone(), share: 0. });
+    }
+    for _ in 0..ROUNDS {
+        let assigned: Vec<usize> = codes.par_iter().map(|code| nearest(&clusters, code).0).collect();
+        let settle = |index: usize| {
+            let members: Vec<usize> = (0..codes.len()).filter(|&patch| assigned[patch] == index).collect();
+            let mean = |value: &dyn Fn(usize) -> f32| {
+                members.iter().map(|&patch| value(patch)).sum::<f32>() / members.len() as f32
+            };
+            let centre = (0..CODE).map(|dimension| mean(&|patch| codes[patch][dimension])).collect();
+            (!members.is_empty()).then(|| Cluster { centre, share: mean(&|patch| f32::from(labels[patch])) })
+        };
+        clusters = (0..clusters.len()).filter_map(settle).collect();
+    }
+    clusters
+}
+
+/// For each patch, its cluster's share.
+pub(crate) fn scores(net: &Frozen, clusters: &[Cluster], image: &RgbImage, side: usize) -> Vec<f32> {
+    codes(net, &patches_of(image, side).collect::<Vec<_>>())
+        .iter()
+        .map(|code| clusters[nearest(clusters, code).0].share)
+        .collect()
+}

@@ -1,0 +1,19 @@
+//! Learns from one label per image, then finds the patches that carry it.
+
+mod bag;
+mod blocks;
+mod clusters;
+mod map;
+pub mod metrics;
+mod model;
+mod networks;
+mod settings;
+mod siamese;
+mod train;
+
+pub use bag::{LoadedBag, load_bags, patch_truth};
+pub use map::{Mapper, RegionMap};
+pub use model::{Header, Model};
+pub use networks::{Embedder, Network};
+pub use settings::{Method, Recipe, Rule};
+pub use train::{train, train_loaded};

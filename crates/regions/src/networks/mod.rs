@@ -1,0 +1,60 @@
+//! The two Siamese networks, each with an exact incremental pass.
+
+pub(crate) mod paper;
+pub(crate) mod patches;
+
+use serde::{Deserialize, Serialize};
+use whyslide_fade::{Editor, Embedding, Image, Model};
+use whyslide_nn::{Frozen, Layer, Normalisation, Weights};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Network {
+    /// Table I of the paper, on the whole image.
+    Paper,
+    /// A ResNet on each patch, max-pooled over the image.
+    Patches,
+}
+
+impl Network {
+    pub fn layers(self) -> Vec<Layer> {
+        if self == Self::Paper { paper::layers() } else { patches::layers() }
+    }
+
+    pub(crate) fn embedding_size(self) -> usize {
+        if self == Self::Paper { paper::EMBEDDING } else { patches::EMBEDDING }
+    }
+
+    pub(crate) fn normalisation(self) -> Normalisation {
+        if self == Self::Paper { Normalisation::UNIT } else { Normalisation::IMAGENET }
+    }
+}
+
+/// A trained network, as the fade sweep sees it.
+pub struct Embedder {
+    network: Network,
+    net: Frozen,
+    patch: usize,
+}
+
+impl Embedder {
+    pub fn new(network: Network, weights: &Weights, patch: usize) -> Self {
+        Self { network, net: Frozen::new(weights), patch }
+    }
+}
+
+impl Model for Embedder {
+    fn embed(&self, images: &[Image]) -> Vec<Embedding> {
+        match self.network {
+            Network::Paper => paper::embed(&self.net, images),
+            Network::Patches => patches::embed(&self.net, self.patch, images),
+        }
+    }
+
+    fn editor<'a>(&'a self, base: &'a Image) -> Box<dyn Editor + 'a> {
+        match self.network {
+            Network::Paper => Box::new(paper::Incremental::new(&self.net, base)),
+            Network::Patches => Box::new(patches::Incremental::new(&self.net, self.patch, base)),
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! A ResNet on each patch, max-pooled over the image. A faded patch changes only the patches that it overlaps.
+
+use rayon::prelude::*;
+use whyslide_dataset::augment::turn;
+use whyslide_fade::{Edit, Editor, Embedding, Image, Rect, grid};
+use whyslide_nn::{Frozen, Layer, Layers, Tensor, image_batch, resnet, tensor_beside, values};
+
+use super::Network;
+
+pub(crate) const EMBEDDING: usize = 16;
+/// Deeper stages learn the look of a whole image, and place its label less well.
+const STAGES: usize = 1;
+/// A patch is embedded as the mean over these of its turns and flips.
+const VIEWS: [usize; 4] = [0, 1, 6, 7];
+const BATCH: usize = 12;
+
+pub(super) fn layers() -> Vec<Layer> {
+    [resnet::layers(STAGES), vec![Layer::new("embedding", resnet::channels(STAGES), EMBEDDING, 1)]].concat()
+}
+
+/// The embedding of each patch.
+pub(crate) fn forward(net: &dyn Layers, patches: Tensor<4>) -> Tensor<2> {
+    net.linear("embedding", resnet::pooled(net, STAGES, patches)).flatten(1, 3)
+}
+
+/// Each bag's largest value in each dimension, given the embeddings of equally many patches from every bag.
+pub(crate) fn pool(embeddings: Tensor<2>, bags: usize) -> Tensor<2> {
+    let each = embeddings.dims()[0] / bags;
+    let (all, mut winners) = (values(embeddings.clone()), vec![0.; bags * each * EMBEDDING]);
+    for (bag, dimension) in (0..bags).flat_map(|bag| (0..EMBEDDING).map(move |dimension| (bag, dimension))) {
+        let places = (0..each).map(|patch| (bag * each + patch) * EMBEDDING + dimension);
+        winners[places.max_by(|&a, &b| all[a].total_cmp(&all[b])).expect("a bag has patches")] = 1.;
+    }
+    (tensor_beside(&embeddings, winners, embeddings.dims()) * embeddings)
+        .reshape([bags, each, EMBEDDING])
+        .sum_dim(1)
+        .flatten(1, 2)
+}
+
+/// The full squares that cover an image; the last ones overlap their neighbours where the size is not a multiple.
+pub(crate) fn cells(width: usize, height: usize, side: usize) -> Vec<Rect> {
+    grid(width, height, side).into_iter().map(|rect| rect.grown_to(side)).collect()
+}
+
+fn each_alone<T: Sync>(net: &Frozen, items: &[T], patch: impl Fn(&T) -> Image + Sync) -> Vec<Embedding> {
+    let of_batch = |items: &[T]| {
+        let patches: Vec<Image> = items.iter().map(&patch).collect();
+        let side = patches[0].width;
+        let mut pixels: Vec<[f32; 3]> = Vec::with_capacity(patches.len() * VIEWS.len() * side * side);
+        for (patch, view, y) in patches
+            .iter()
+            .flat_map(|patch| VIEWS.into_iter().flat_map(move |view| (0..side).map(move |y| (patch, view, y))))
+        {
+            pixels.extend(
+                (0..side).map(|x| turn(view, side, (x, y))).map(|(x, y)| patch.values.as_chunks().0[y * side + x]),
+            );
+        }
+        let views = forward(net, image_batch(pixels.as_flattened(), side, side, Network::Patches.normalisation()));
+        values(views.reshape([patches.len(), VIEWS.len(), EMBEDDING]).mean_dim(1))
+            .chunks(EMBEDDING)
+            .map(<[f32]>::to_vec)
+            .collect::<Vec<_>>()
+    };
+    items.par_chunks(BATCH).flat_map_iter(of_batch).collect()
+}
+
+fn largest<'a>(embeddings: impl IntoIterator<Item = &'a Embedding>) -> Embedding {
+    let raise =
+        |most: Embedding, next: &Embedding| most.iter().zip(next).map(|(most, value)| most.max(*value)).collect();
+    embeddings.into_iter().fold(vec![f32::NEG_INFINITY; EMBEDDING], raise)
+}
+
+pub(super) fn embed(net: &Frozen, side: usize, images: &[Image]) -> Vec<Embedding> {
+    let cells = cells(images[0].width, images[0].height, side);
+    let all: Vec<_> = images.iter().flat_map(|image| cells.iter().map(move |&cell| (image, cell))).collect();
+    each_alone(net, &all, |(image, cell)| image.crop(*cell)).chunks(cells.len()).map(largest).collect()
+}
+
+pub(super) struct Incremental<'a> {
+    net: &'a Frozen,
+    base: &'a Image,
+    cells: Vec<Rect>,
+    /// For each dimension, every cell's value and number, largest first.
+    ranked: Vec<Vec<(f32, usize)>>,
+}
+
+impl<'a> Incremental<'a> {
+    pub fn new(net: &'a Frozen, side: usize, base: &'a Image) -> Self {
+        let cells = cells(base.width, base.height, side);
+        let embeddings = each_alone(net, &cells, |&cell| base.crop(cell));
+        let rank = |dimension: usize| {
+            let mut ranked: Vec<(f32, usize)> =
+                embeddings.iter().map(|embedding| embedding[dimension]).zip(0..).collect();
+            ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+            ranked
+        };
+        Self { net, base, cells, ranked: (0..EMBEDDING).map(rank).collect() }
+    }
+}
+
+impl Editor for Incremental<'_> {
+    fn unedited(&self) -> Embedding {
+        self.ranked.iter().map(|ranked| ranked[0].0).collect()
+    }
+
+    fn edited(&self, edits: &[Edit]) -> Vec<Embedding> {
+        let touches = |edit: &Edit, cell: Rect| edit.rect.intersection(cell).is_some();
+        let touched: Vec<(usize, Rect)> = (0..edits.len())
+            .flat_map(|index| {
+                self.cells.iter().filter(move |&&cell| touches(&edits[index], cell)).map(move |&cell| (index, cell))
+            })
+            .collect();
+        let fresh = each_alone(self.net, &touched, |&(index, cell)| edits[index].seen_through(self.base, cell));
+        let after = |(index, edit): (usize, &Edit)| {
+            let untouched = |ranked: &Vec<(f32, usize)>| {
+                ranked
+                    .iter()
+                    .find(|(_, cell)| !touches(edit, self.cells[*cell]))
+                    .map_or(f32::NEG_INFINITY, |best| best.0)
+            };
+            let own = touched.iter().zip(&fresh).filter(|((of, _), _)| *of == index).map(|(_, embedding)| embedding);
+            largest(own.chain([&self.ranked.iter().map(untouched).collect()]))
+        };
+        edits.iter().enumerate().map(after).collect()
+    }
+}

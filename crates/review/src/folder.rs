@@ -1,0 +1,199 @@
+//! One input's folder of results.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use whyslide_store::{entries, fingerprint, write_whole, write_whole_if_absent};
+
+/// The library that a run fits for itself, in the results folder.
+pub const RUN_LIBRARY: &str = "prototypes.safetensors";
+pub(crate) const INDEX: &str = "index.html";
+pub(crate) const SUMMARY: &str = "summary.csv";
+/// Of `mitoses.json` and `regions.json`.
+pub(crate) const FORMAT: u32 = 1;
+pub(crate) const STOPPED: &str = "the run was stopped, or is still going";
+pub(crate) const HEATMAP: &str = "heatmap.png";
+const CLAIM: &str = "input.json";
+const REPORT: &str = "report.html";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Job {
+    Mitoses,
+    Regions,
+}
+
+impl Job {
+    fn file(self, extension: &str) -> String {
+        format!("{}.{extension}", if self == Self::Mitoses { "mitoses" } else { "regions" })
+    }
+}
+
+/// Says whose folder this is.
+#[derive(Serialize, Deserialize)]
+struct Claim {
+    input: String,
+}
+
+/// How a job stands. It is written before any of the job's files change, and again after the last.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum State {
+    /// With the reason.
+    Unfinished(String),
+    /// With a hash of all that the results depend on.
+    Finished(String),
+}
+
+/// The folder, as one job sees it.
+#[derive(Clone, Debug)]
+pub struct ImageFolder {
+    path: PathBuf,
+    job: Job,
+}
+
+impl ImageFolder {
+    /// The input's full path, and the folders that it may have, in order: one named after its stem or, if another
+    /// input has that, after its path too.
+    fn choices(results: &Path, input: &Path, job: Job) -> Result<(String, Vec<Self>)> {
+        let path = input.canonicalize().or_else(|_| std::path::absolute(input))?;
+        let stem = input.file_stem().unwrap_or_default().to_string_lossy();
+        let is_reserved =
+            stem.chars().all(|letter| letter == '.') || [INDEX, SUMMARY, RUN_LIBRARY].contains(&&*stem.to_lowercase());
+        let unique = format!("{stem}-{}", &fingerprint([path.as_os_str().as_encoded_bytes()])[..8]);
+        // An input that once needed the longer name keeps it.
+        let names = (!is_reserved && !results.join(&unique).exists()).then_some(&*stem).into_iter().chain([&*unique]);
+        Ok((path.to_string_lossy().into(), names.map(|name| Self { path: results.join(name), job }).collect()))
+    }
+
+    /// The input's folder, if it has one.
+    pub fn find(results: &Path, input: &Path, job: Job) -> Option<Self> {
+        let (mine, choices) = Self::choices(results, input, job).ok()?;
+        choices.into_iter().find(|folder| folder.input().is_ok_and(|input| input == mine))
+    }
+
+    /// The input's folder, made if need be.
+    pub fn claim(results: &Path, input: &Path, job: Job) -> Result<Self> {
+        let (mine, choices) = Self::choices(results, input, job)?;
+        for folder in choices {
+            // Whatever is there already, and is not ours, stays untouched.
+            if !folder.path.exists() || fs::read_dir(&folder.path).is_ok_and(|mut entries| entries.all(is_draft)) {
+                write_whole_if_absent(&folder.file(CLAIM), serde_json::to_vec_pretty(&Claim { input: mine.clone() })?)?;
+            }
+            if folder.input().is_ok_and(|input| input == mine) {
+                return Ok(folder);
+            }
+        }
+        bail!("the folders in {} that {} could have are taken by something else", results.display(), input.display())
+    }
+
+    /// Every input's folder, by name.
+    pub fn all(results: &Path, job: Job) -> Result<Vec<Self>> {
+        Ok(entries(results)?
+            .into_iter()
+            .filter(|path| path.join(CLAIM).exists())
+            .map(|path| Self { path, job })
+            .collect())
+    }
+
+    pub(crate) fn for_job(&self, job: Job) -> Self {
+        Self { path: self.path.clone(), job }
+    }
+
+    pub(crate) fn input(&self) -> Result<String> {
+        Ok(read_json::<Claim>(&self.file(CLAIM))?.input)
+    }
+
+    fn state(&self) -> Result<Option<State>> {
+        let path = self.own_file("state");
+        path.exists().then(|| read_json(&path)).transpose()
+    }
+
+    pub fn is_finished(&self) -> bool {
+        matches!(self.state(), Ok(Some(State::Finished(_))))
+    }
+
+    /// Whether the job finished under this stamp, and its files are all still there.
+    pub fn is_current(&self, stamp: &str) -> bool {
+        let heatmap = (self.job == Job::Regions).then(|| self.file(HEATMAP));
+        matches!(self.state(), Ok(Some(State::Finished(known))) if known == stamp)
+            && ["csv", "json", "geojson"]
+                .map(|kind| self.own_file(kind))
+                .into_iter()
+                .chain([self.report()])
+                .chain(heatmap)
+                .all(|file| file.exists())
+    }
+
+    /// The job's JSON file: `None` if the job was never run here, an error if it failed.
+    pub fn results<T: DeserializeOwned>(&self) -> Result<Option<T>> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            format: u32,
+        }
+        match self.state()? {
+            None => return Ok(None),
+            Some(State::Unfinished(reason)) => bail!(reason),
+            Some(State::Finished(_)) => {}
+        }
+        let path = self.own_file("json");
+        let Versioned { format } = read_json(&path)?;
+        ensure!(format <= FORMAT, "{} has format {format}: use a newer whyslide", path.display());
+        read_json(&path).map(Some)
+    }
+
+    fn set(&self, state: &State) -> Result<()> {
+        write_whole(&self.own_file("state"), serde_json::to_vec_pretty(state)?)
+    }
+
+    pub fn begin(&self) -> Result<()> {
+        self.set(&State::Unfinished(STOPPED.into()))
+    }
+
+    /// The files of an earlier run stay where they are, but no longer count.
+    pub fn fail(&self, error: &anyhow::Error) -> Result<()> {
+        self.set(&State::Unfinished(format!("{error:#}")))
+    }
+
+    pub fn finish(&self, stamp: String) -> Result<()> {
+        self.set(&State::Finished(stamp))
+    }
+
+    pub fn name(&self) -> String {
+        self.path.file_name().unwrap_or_default().to_string_lossy().into()
+    }
+
+    pub(crate) fn file(&self, name: &str) -> PathBuf {
+        self.path.join(name)
+    }
+
+    pub fn own_file(&self, extension: &str) -> PathBuf {
+        self.file(&self.job.file(extension))
+    }
+
+    /// `report.html`, except that the regions' page makes way where there are mitoses too.
+    pub fn report(&self) -> PathBuf {
+        let makes_way = self.job == Job::Regions && self.for_job(Job::Mitoses).own_file("json").exists();
+        if makes_way { self.own_file("html") } else { self.file(REPORT) }
+    }
+
+    /// Moves the regions' page aside before the first report on mitoses. Tells whether there is one.
+    pub(crate) fn make_way_for_mitoses(&self) -> Result<bool> {
+        let (regions, aside) = (self.for_job(Job::Regions), self.file(&Job::Regions.file("html")));
+        if regions.own_file("json").exists() && regions.report() != aside && regions.report().exists() {
+            fs::rename(regions.report(), &aside).with_context(|| format!("cannot write {}", aside.display()))?;
+        }
+        Ok(aside.exists())
+    }
+}
+
+fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    serde_json::from_slice(&whyslide_store::read(path)?).with_context(|| format!("{} is damaged", path.display()))
+}
+
+fn is_draft(entry: std::io::Result<fs::DirEntry>) -> bool {
+    entry.is_ok_and(|entry| entry.file_name().to_string_lossy().starts_with(".draft"))
+}

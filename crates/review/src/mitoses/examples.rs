@@ -1,0 +1,94 @@
+//! A prototype library as one file, with the pictures and labels of its examples.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+use whyslide_dataset::Label;
+use whyslide_mitosis::scoring::HIT_RADIUS;
+use whyslide_prototypes::Library;
+use whyslide_slide::{Microns, Picture, Point, Scale};
+use whyslide_store::{Decoded, Format, Tensors, write_whole};
+
+const FORMAT: Format = Format { kind: "prototype library", version: 1 };
+
+/// Where a cell is.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Origin {
+    pub image: String,
+    /// Identifies the image's contents, whatever it is called.
+    pub fingerprint: String,
+    pub at: Point,
+    pub mpp: Scale,
+}
+
+impl Origin {
+    /// Allows for another model centring the cell differently.
+    pub fn is_same_cell(&self, other: &Self) -> bool {
+        self.fingerprint == other.fingerprint && self.mpp.distance(self.at, other.at) <= HIT_RADIUS
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Example {
+    pub origin: Origin,
+    /// `None` when nobody has verified it.
+    pub label: Option<Label>,
+    #[serde(skip)]
+    pub picture: Picture,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Examples {
+    /// The hash of the model whose features the library was fitted to.
+    pub model: String,
+    /// The size of the pictures' pixels.
+    pub pixel: Microns,
+    /// One for each prototype.
+    pub cells: Vec<Example>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LibraryFile {
+    pub library: Library,
+    /// `None` for a library fitted to bare feature vectors.
+    pub examples: Option<Examples>,
+}
+
+impl LibraryFile {
+    pub fn open(path: &Path) -> Result<Self> {
+        Self::decode(&whyslide_store::read(path)?)
+            .with_context(|| format!("cannot use {} as a library", path.display()))
+    }
+
+    fn decode(file: &[u8]) -> Result<Self> {
+        let Decoded { tensors, settings: Self { library, mut examples }, .. } = Tensors::decode(file, FORMAT)?;
+        if let Some(Examples { cells, .. }) = &mut examples {
+            ensure!(cells.len() == library.prototypes.len(), "its examples and prototypes differ in number");
+            for (index, cell) in cells.iter_mut().enumerate() {
+                cell.picture = Picture(tensors.bytes(&format!("picture.{index}"))?.into());
+            }
+        }
+        Ok(Self { library: library.with_directions(&tensors)?, examples })
+    }
+
+    pub fn save(&self, path: &Path) -> Result<()> {
+        let mut tensors = Tensors::default();
+        self.library.store_directions(&mut tensors);
+        for (index, cell) in self.cells().iter().enumerate() {
+            tensors.put_bytes(&format!("picture.{index}"), cell.picture.0.clone());
+        }
+        write_whole(path, tensors.encode(FORMAT, self)?)
+    }
+
+    /// Empty for a library fitted to bare feature vectors.
+    pub fn cells(&self) -> &[Example] {
+        self.examples.as_ref().map_or(&[], |examples| &examples.cells)
+    }
+
+    /// Whether it was fitted for this model, threshold and floor. If not, it must be refitted before use.
+    pub fn suits(&self, model: &str, threshold: f32, floor: f32) -> bool {
+        self.examples.as_ref().is_some_and(|examples| examples.model == model)
+            && (self.library.transform.threshold, self.library.floor) == (threshold, floor)
+    }
+}

@@ -1,0 +1,108 @@
+//! The figures of one image, for other programs.
+
+use anyhow::Result;
+use geo::Rect;
+use serde::{Deserialize, Serialize};
+use whyslide_prototypes::{Explanation, Id};
+use whyslide_slide::Microns;
+
+use crate::{
+    Explainer, Figure, Findings, Record,
+    folder::FORMAT,
+    qupath::{self, Class},
+};
+
+const MITOSIS: Class = Class { object_type: "detection", name: "Mitosis", colour: [0, 114, 178] };
+const HOTSPOT: Class = Class { object_type: "annotation", name: "Hotspot", colour: [0, 0, 0] };
+/// Half the side of the square drawn around a figure.
+const MARK: Microns = Microns(6.25);
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Mitoses {
+    format: u32,
+    #[serde(flatten)]
+    pub record: Record,
+    /// Identifies the library that explains the figures.
+    pub library: Option<String>,
+    /// Whether a person has checked the calls.
+    pub reviewed: bool,
+    pub figures: Vec<Listed>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Listed {
+    x: f64,
+    y: f64,
+    score: f32,
+    pub accepted: bool,
+    /// The score that the prototypes add up to; `None` where they do not reach, or there are none.
+    estimated_score: Option<f32>,
+    prototypes: Vec<Weighted>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Weighted {
+    id: Id,
+    weight: f64,
+}
+
+pub(crate) fn json(
+    findings: &Findings,
+    explainer: &Explainer,
+    explanations: &[Option<Explanation>],
+) -> Result<Vec<u8>> {
+    let figures = findings.figures.iter().zip(explanations).map(|(figure, explanation)| {
+        let covered = explainer.library().zip(explanation.as_ref().filter(|one| !one.contributions.is_empty()));
+        let prototypes = covered.into_iter().flat_map(|(file, explanation)| {
+            explanation
+                .contributions
+                .iter()
+                .map(|one| Weighted { id: file.library.prototypes[one.prototype].id.clone(), weight: one.weight })
+        });
+        Listed {
+            x: figure.at.x,
+            y: figure.at.y,
+            score: figure.score,
+            accepted: figure.score >= findings.record.settings.threshold,
+            estimated_score: covered.map(|(file, explanation)| file.library.transform.score(explanation.estimate)),
+            prototypes: prototypes.collect(),
+        }
+    });
+    Ok(serde_json::to_vec_pretty(&Mitoses {
+        format: FORMAT,
+        record: findings.record.clone(),
+        library: explainer.id(),
+        reviewed: false,
+        figures: figures.collect(),
+    })?)
+}
+
+pub(crate) fn csv(findings: &Findings) -> String {
+    let rows = findings.accepted().iter().map(|figure| format!("{},{},{}\n", figure.at.x, figure.at.y, figure.score));
+    std::iter::once("x,y,score\n".into()).chain(rows).collect()
+}
+
+/// The accepted figures and the hotspot, as QuPath reads them.
+pub(crate) fn geojson(findings: &Findings) -> Result<Vec<u8>> {
+    let Record { mpp, hotspot, offset, .. } = &findings.record;
+    let rectangle = |x: f64, y: f64, width: f64, height: f64| Rect::new((x, y), (x + width, y + height)).to_polygon();
+    let (across, down) = (MARK.0 / mpp.x, MARK.0 / mpp.y);
+    let figures = findings.accepted().iter().map(|Figure { at, score, .. }| {
+        MITOSIS.feature(
+            &rectangle(at.x - across, at.y - down, 2. * across, 2. * down),
+            *offset,
+            &[("score", Some((*score).into()))],
+        )
+    });
+    let measurements = [
+        ("unreviewed count", hotspot.count as f64),
+        ("area mm2", hotspot.area_mm2),
+        ("tissue mm2", hotspot.tissue_mm2),
+    ];
+    let window = HOTSPOT.feature(
+        &rectangle(hotspot.x, hotspot.y, hotspot.width, hotspot.height),
+        *offset,
+        &measurements.map(|(name, value)| (name, Some(value))),
+    );
+    qupath::encode(figures.chain([window]))
+}

@@ -1,0 +1,48 @@
+//! Fills the HTML templates. Every value is escaped.
+
+use std::sync::LazyLock;
+
+use anyhow::Result;
+use base64::{Engine, engine::general_purpose::STANDARD};
+use minijinja::{Environment, UndefinedBehavior};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Serialize;
+use whyslide_slide::{Microns, Picture, RgbImage, Slide};
+
+const OVERVIEW_SIDE: f64 = 1400.;
+pub(crate) const OVERVIEW_QUALITY: u8 = 80;
+
+macro_rules! templates {
+    ($($name:literal)*) => { [$(($name, include_str!(concat!("../templates/", $name)))),*] };
+}
+
+static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
+    let mut environment = Environment::new();
+    environment.set_undefined_behavior(UndefinedBehavior::Strict);
+    environment.set_trim_blocks(true);
+    environment.set_lstrip_blocks(true);
+    environment.add_filter("fixed", |value: Option<f64>, digits: usize| {
+        value.map_or("–".into(), |value| format!("{value:.digits$}"))
+    });
+    environment.add_filter("url_part", |text: &str| utf8_percent_encode(text, NON_ALPHANUMERIC).to_string());
+    for (name, source) in templates!("base.html" "cards.html" "index.html" "mitoses.html" "mitosis-evaluation.html" "regions.html" "region-evaluation.html" "style.css")
+    {
+        environment.add_template(name, source).expect("the built-in templates are valid");
+    }
+    environment
+});
+
+pub(crate) fn render(template: &str, values: impl Serialize) -> Result<String> {
+    Ok(TEMPLATES.get_template(template)?.render(values)?)
+}
+
+pub(crate) fn data_url(picture: &Picture) -> String {
+    format!("data:image/jpeg;base64,{}", STANDARD.encode(&picture.0))
+}
+
+/// The whole slide, small enough for a page.
+pub(crate) fn overview(slide: &Slide) -> Result<RgbImage> {
+    let ((width, height), scale) = (slide.size(), slide.scale());
+    let longest = (f64::from(width) * scale.x).max(f64::from(height) * scale.y);
+    slide.read(slide.whole(Microns((longest / OVERVIEW_SIDE).max(scale.mpp()))))
+}
