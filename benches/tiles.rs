@@ -1,0 +1,22 @@
+//! Reads a square of a slide's level 0 in views of 1,024 px on all threads, and prints the seconds, for `slides.py`.
+
+use std::{env, path::PathBuf, time::Instant};
+
+use whyslide::slide::{GivenScale, Microns, Slide, in_lanes};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> anyhow::Result<()> {
+    let [_, path, side] = &env::args().collect::<Vec<_>>()[..] else {
+        anyhow::bail!("this is run by benches/slides.py")
+    };
+    let (start, side) = (Instant::now(), side.parse()?);
+    let slide = Slide::open_unscaled(&PathBuf::from(path), GivenScale::default())?;
+    let whole = slide.whole(Microns(slide.scale().x));
+    let corners: Vec<(u32, u32)> =
+        (0..side).step_by(1024).flat_map(|y| (0..side).step_by(1024).map(move |x| (x, y))).collect();
+    in_lanes(&corners, |&corner| slide.read(slide.part(whole, corner, (1024, 1024))).map(drop))?;
+    println!("{}", start.elapsed().as_secs_f64());
+    Ok(())
+}

@@ -1,0 +1,141 @@
+//! Options that several commands share.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use clap::{Args, ValueEnum};
+use whyslide::{
+    Progress,
+    dataset::{MarkOptions, MarkedImage, read_marked_images},
+    mitosis::{Model, library_beside, starter_model},
+    slide::GivenScale,
+};
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Device {
+    Auto,
+    Cpu,
+    Gpu,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Common options")]
+pub struct Common {
+    /// Microns per pixel, for files that do not state it (40× is about 0.25, 20× about 0.5)
+    #[arg(long, global = true, value_parser = mpp)]
+    mpp: Option<f64>,
+    /// Use --mpp even where a file states another scale
+    #[arg(long, global = true, requires = "mpp")]
+    override_mpp: bool,
+    /// [default: all cores]
+    #[arg(long, global = true, value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
+    /// Where the networks run; this build has the CPU only
+    #[arg(long, global = true, default_value = "auto")]
+    device: Device,
+    /// The same seed gives the same result
+    #[arg(long, global = true, default_value_t = 0)]
+    pub seed: u64,
+}
+
+impl Common {
+    pub fn scale(&self) -> GivenScale {
+        GivenScale { mpp: self.mpp, overrides: self.override_mpp }
+    }
+
+    pub fn thread_pool(&self) -> Result<rayon::ThreadPool> {
+        ensure!(self.device != Device::Gpu, "this build of whyslide has no GPU support; use --device cpu");
+        Ok(rayon::ThreadPoolBuilder::new()
+            .num_threads(self.threads.map_or(0, usize::from))
+            .stack_size(8 << 20)
+            .build()?)
+    }
+}
+
+#[derive(Args)]
+pub struct ModelChoice {
+    /// [default: the starter model]
+    #[arg(long, value_name = "FILE")]
+    pub model: Option<PathBuf>,
+}
+
+impl ModelChoice {
+    pub fn load(&self, threshold: Option<f32>) -> Result<Model> {
+        let mut model = self.model.as_deref().map_or_else(starter_model, Model::open)?;
+        threshold.into_iter().for_each(|threshold| model.settings.set_threshold(threshold));
+        Ok(model)
+    }
+
+    /// The library named, or else the one that training left beside the model.
+    pub fn library(&self, named: Option<PathBuf>) -> Option<PathBuf> {
+        named.or_else(|| self.model.as_deref().map(library_beside).filter(|path| path.exists()))
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Annotations")]
+pub struct Marks {
+    /// Where the images are, if not beside the annotations or in a folder named images
+    #[arg(long, value_name = "DIR")]
+    images: Option<PathBuf>,
+    /// A class that means a mitosis ("unclassified" for marks without one); may be repeated, as may the next two
+    #[arg(long, value_name = "CLASS")]
+    mitosis_class: Vec<String>,
+    /// A class that means a cell that is no mitosis
+    #[arg(long, value_name = "CLASS")]
+    lookalike_class: Vec<String>,
+    /// A class to leave out
+    #[arg(long, value_name = "CLASS")]
+    ignore_class: Vec<String>,
+}
+
+impl Marks {
+    pub fn read(&self, datasets: &[PathBuf], common: &Common, progress: &dyn Progress) -> Result<Vec<MarkedImage>> {
+        let [mitosis, lookalike, ignored] =
+            [&self.mitosis_class, &self.lookalike_class, &self.ignore_class].map(Vec::clone);
+        let options = MarkOptions { scale: common.scale(), images: self.images.clone(), mitosis, lookalike, ignored };
+        let mut images = Vec::new();
+        for dataset in datasets {
+            let found = read_marked_images(dataset, &options)?;
+            if let Some(first) = found.unlabelled.first() {
+                progress.note(&format!(
+                    "{} images have no labels, so they are left out; the first is {first}",
+                    found.unlabelled.len()
+                ));
+            }
+            images.extend(found.images);
+        }
+        Ok(images)
+    }
+}
+
+fn number(text: &str) -> Result<f64> {
+    Ok(text.trim().replace(',', ".").parse()?)
+}
+
+fn mpp(text: &str) -> Result<f64> {
+    let mpp = number(text)?;
+    GivenScale { mpp: Some(mpp), overrides: false }.reconcile(None, "").map(|_| mpp)
+}
+
+pub fn finite(text: &str) -> Result<f32> {
+    let value = number(text)? as f32;
+    ensure!(value.is_finite(), "it must be a finite number");
+    Ok(value)
+}
+
+pub fn threshold(text: &str) -> Result<f32> {
+    let value = number(text)? as f32;
+    ensure!(0. < value && value < 1., "it must be between 0 and 1");
+    Ok(value)
+}
+
+pub fn floor(text: &str) -> Result<f32> {
+    if number(text)? == 0. { Ok(0.) } else { threshold(text) }
+}
+
+pub fn positive(text: &str) -> Result<f64> {
+    let value = number(text)?;
+    ensure!(value > 0. && value.is_finite(), "it must be above 0");
+    Ok(value)
+}

@@ -1,0 +1,267 @@
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::{Args, Subcommand};
+use whyslide::{
+    Limit,
+    dataset::{Split, select_split},
+    mitosis::{self, Done, Engine, Evaluator, Fades, HOTSPOT_MM2, Inputs, Model, Recipe, Run, Start},
+    review::{Evaluation, Explainer, Score, Views, write_evaluation},
+    slide::image_files,
+};
+
+use super::{
+    Bars, Status,
+    common::{self, Common, Marks, ModelChoice},
+    list, say, say_json, shown,
+};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Find the mitoses in images, and write a report on each
+    Detect {
+        /// Images, or folders of them
+        #[arg(required = true, value_name = "INPUT")]
+        inputs: Vec<PathBuf>,
+        #[arg(short, long, value_name = "DIR")]
+        output: PathBuf,
+        #[command(flatten)]
+        model: ModelChoice,
+        /// [default: the library beside the model, else the one in DIR, else one fitted to this run]
+        #[arg(long, value_name = "FILE")]
+        prototypes: Option<PathBuf>,
+        /// The score from which a figure is called [default: the model's]
+        #[arg(long, value_parser = common::threshold)]
+        threshold: Option<f32>,
+        /// The area of the hotspot window
+        #[arg(long, value_name = "MM2", default_value_t = HOTSPOT_MM2, value_parser = common::positive)]
+        area: f64,
+        /// Count only inside these polygons: one file, a folder of them named after the slides, or the results of `regions map`
+        #[arg(long, value_name = "GEOJSON")]
+        region: Option<PathBuf>,
+        /// Which polygons, where they are of several classes; may be repeated
+        #[arg(long, value_name = "CLASS", requires = "region")]
+        region_class: Vec<String>,
+    },
+    /// Explain earlier results with another library, without detecting again
+    Explain {
+        #[arg(value_name = "DIR")]
+        results: PathBuf,
+        /// [default: the library in DIR, else one fitted to these results]
+        #[arg(long, value_name = "FILE")]
+        prototypes: Option<PathBuf>,
+        /// Replace the library in DIR with one fitted to all results now there
+        #[arg(long, conflicts_with = "prototypes")]
+        refit: bool,
+        /// Add fade maps: "all", or figures' numbers such as 2,7
+        #[arg(long, value_name = "FIGURES", value_parser = fades)]
+        fade: Option<Fades>,
+        #[command(flatten)]
+        model: ModelChoice,
+    },
+    /// Learn from marked points; run the same command again to resume
+    Train {
+        /// Folders with images.csv and points.csv, annotation files, or folders of those
+        #[arg(required = true, value_name = "DATASET")]
+        datasets: Vec<PathBuf>,
+        #[arg(short, long, value_name = "FILE")]
+        output: PathBuf,
+        #[command(flatten)]
+        marks: Marks,
+        #[command(flatten)]
+        training: Training,
+    },
+    /// Score a model on marked points, by the MIDOG rule
+    Eval(Eval),
+}
+
+#[derive(Args)]
+pub struct Training {
+    /// "starter", "imagenet" (a download), or a model's or ResNet-18's file [default: starter; for --folds, imagenet]
+    #[arg(long)]
+    from: Option<String>,
+    /// [default: 300 from a model, 4000 from ImageNet weights]
+    #[arg(long, value_name = "N")]
+    finder_steps: Option<usize>,
+    /// [default: 900 from a model, 5000 from ImageNet weights]
+    #[arg(long, value_name = "N")]
+    classifier_steps: Option<usize>,
+    #[arg(long, value_name = "RATE", value_parser = common::positive)]
+    learning_rate: Option<f64>,
+}
+
+#[derive(Args)]
+#[command(mut_group("Training", |group| group.requires("folds")))]
+pub struct Eval {
+    dataset: PathBuf,
+    #[command(flatten)]
+    model: ModelChoice,
+    /// train, val or test [default: test, or all images where there is none]
+    #[arg(long, value_name = "NAME")]
+    split: Option<Split>,
+    /// [default: the model's]
+    #[arg(long, value_parser = common::threshold)]
+    threshold: Option<f32>,
+    /// Write the precision-recall plot, and the correct, false and missed figures with their explanations
+    #[arg(short, long, value_name = "DIR")]
+    output: Option<PathBuf>,
+    /// [default: the library beside the model, else one fitted to these images]
+    #[arg(long, value_name = "FILE", requires = "output")]
+    prototypes: Option<PathBuf>,
+    #[arg(long)]
+    json: bool,
+    /// Cross-validate by case instead: train this many models, each scored on the cases it has not seen
+    #[arg(long, value_name = "K", conflicts_with_all = ["model", "split", "threshold", "prototypes"], value_parser = clap::value_parser!(u8).range(2..))]
+    folds: Option<u8>,
+    #[command(flatten)]
+    marks: Marks,
+    #[command(flatten, next_help_heading = "Training, with --folds")]
+    training: Training,
+}
+
+impl Training {
+    fn load(&self, default: Start, seed: u64, bars: &Bars) -> Result<(Model, Recipe)> {
+        let start = self.from.as_ref().map_or(default, |from| match from.to_lowercase().as_str() {
+            "starter" => Start::Starter,
+            "imagenet" => Start::ImageNet,
+            _ => Start::File(from.into()),
+        });
+        let (model, recipe) = start.load(seed, bars)?;
+        let recipe = Recipe {
+            finder_steps: self.finder_steps.unwrap_or(recipe.finder_steps),
+            classifier_steps: self.classifier_steps.unwrap_or(recipe.classifier_steps),
+            learning_rate: self.learning_rate.map_or(recipe.learning_rate, |rate| rate as f32),
+            seed,
+        };
+        Ok((model, recipe))
+    }
+}
+
+impl Command {
+    pub fn run(self, common: &Common, bars: &Bars) -> Result<Status> {
+        match self {
+            Self::Detect { inputs, output, model, prototypes, threshold, area, region, region_class } => {
+                let engine = Engine { area_mm2: area, ..Engine::new(&model.load(threshold)?) };
+                let (images, library) = (image_files(&inputs)?, model.library(prototypes));
+                let limit = region.map(|path| Limit { path, classes: region_class });
+                let inputs = Inputs { images: &images, scale: common.scale(), limit: limit.as_ref() };
+                let run = Run {
+                    results: &output,
+                    library: library.as_deref(),
+                    refit: false,
+                    seed: common.seed,
+                    progress: bars,
+                };
+                list(&mitosis::detect(inputs, &engine, &run)?, &output, bars, describe)
+            }
+            Self::Explain { results, prototypes, refit, fade, model } => {
+                let run =
+                    Run { results: &results, library: prototypes.as_deref(), refit, seed: common.seed, progress: bars };
+                list(
+                    &mitosis::explain(&Engine::new(&model.load(None)?), fade.as_ref(), &run)?,
+                    &results,
+                    bars,
+                    describe,
+                )
+            }
+            Self::Train { datasets, output, marks, training } => {
+                let images = marks.read(&datasets, common, bars)?;
+                let (start, recipe) = training.load(Start::Starter, common.seed, bars)?;
+                let model = mitosis::train(&images, start, recipe, &output, bars)?;
+                bars.clear();
+                say!(
+                    "Model: {} (threshold {}, floor {})",
+                    output.display(),
+                    model.settings.threshold,
+                    model.settings.floor
+                );
+                if let Some(library) = Some(mitosis::library_beside(&output)).filter(|path| path.exists()) {
+                    say!("Library: {}", library.display());
+                }
+                Ok(Status::AllDone)
+            }
+            Self::Eval(eval) => eval.run(common, bars),
+        }
+    }
+}
+
+fn describe(Done { record, mitoses }: &Done) -> (String, Option<&String>) {
+    let (hotspot, whole) =
+        (&record.hotspot, format!("{mitoses} mitoses (unreviewed) in {:.2} mm² of tissue", record.tissue_mm2));
+    let within = format!(", {} of them in the hotspot's {:.2} mm²", hotspot.count, hotspot.tissue_mm2);
+    (if hotspot.tissue_mm2 < record.tissue_mm2 * 0.999 { whole + &within } else { whole }, record.warning.as_ref())
+}
+
+fn fades(text: &str) -> Result<Fades> {
+    let numbers = text.split(',').map(|number| number.trim().parse());
+    Ok(if text.eq_ignore_ascii_case("all") { Fades::All } else { Fades::Numbered(numbers.collect::<Result<_, _>>()?) })
+}
+
+impl Eval {
+    fn run(self, common: &Common, bars: &Bars) -> Result<Status> {
+        let (images, seed) = (self.marks.read(std::slice::from_ref(&self.dataset), common, bars)?, common.seed);
+        let subject = |part: &str| format!("{}, {part}", images[0].source);
+        let (evaluation, (views, explainer)) = if let Some(folds) = self.folds {
+            let (start, recipe) = self.training.load(Start::ImageNet, seed, bars)?;
+            let evaluator = mitosis::cross_validate(&images, folds.into(), &start, recipe, bars)?;
+            let explainer =
+                Explainer::Missing("Each fold has a model of its own, and a library belongs to one model.".into());
+            (evaluator.evaluation(subject(&format!("{folds} folds by case")), seed)?, (Views::default(), explainer))
+        } else {
+            let ((chosen, part), model) = (select_split(&images, self.split)?, self.model.load(self.threshold)?);
+            let (engine, mut evaluator) = (
+                Engine::new(&model),
+                if self.output.is_some() { Evaluator::with_views() } else { Evaluator::default() },
+            );
+            evaluator.score(&model, &engine, &chosen, bars)?;
+            let library = self.output.as_ref().and_then(|_| self.model.library(self.prototypes));
+            (evaluator.evaluation(subject(&part), seed)?, evaluator.views(&engine, library.as_deref(), seed, bars)?)
+        };
+        let page = self.output.map(|folder| write_evaluation(&folder, &evaluation, &views, &explainer)).transpose()?;
+        bars.clear();
+        evaluation.failed.iter().for_each(|failure| eprintln!("error: left out {failure}"));
+        evaluation
+            .overlap
+            .iter()
+            .for_each(|warning| eprintln!("warning: overlap with training data. {}", warning.message));
+        if self.json {
+            say_json(&evaluation)?;
+        } else {
+            print_table(&evaluation)?;
+            say!(
+                "{}",
+                page.map_or("Add -o DIR for the precision-recall plot and the figures.".into(), |page| format!(
+                    "Report: {}",
+                    page.display()
+                ))
+            );
+        }
+        Ok(Status::failed_if(!evaluation.failed.is_empty()))
+    }
+}
+
+fn print_table(evaluation: &Evaluation) -> Result<()> {
+    let thresholds: Vec<String> = evaluation.thresholds.iter().map(f32::to_string).collect();
+    say!(
+        "{}; threshold {}; the overall interval resamples {}",
+        evaluation.subject,
+        thresholds.join(", "),
+        evaluation.resampled
+    );
+    let rows =
+        evaluation.cases.iter().map(|case| (case.case.as_str(), &case.score)).chain([("all", &evaluation.overall)]);
+    let width = rows.clone().map(|(name, _)| name.chars().count()).max().unwrap_or(0).max(4);
+    say!("{:width$}  images   hits  false missed  precision recall     F1  95% interval  false/mm²", "case");
+    for (name, Score { images, counts, precision, recall, f1, f1_interval, false_calls_per_mm2 }) in rows {
+        let [precision, recall, f1] = [precision, recall, f1].map(|value| shown(*value, 3));
+        let interval = f1_interval.map_or("-".into(), |[low, high]| format!("{low:.2} to {high:.2}"));
+        say!(
+            "{name:width$}  {images:6} {:6} {:6} {:6}  {precision:>9} {recall:>6} {f1:>6}  {interval:>12}  {:>9}",
+            counts.hits,
+            counts.false_calls,
+            counts.missed,
+            shown(*false_calls_per_mm2, 1)
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,173 @@
+//! The command line: parses, calls the library and prints.
+
+mod common;
+mod mitosis;
+mod progress;
+mod prototypes;
+mod regions;
+
+use std::{
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result};
+use clap::{Parser, Subcommand};
+use common::Common;
+use progress::Bars;
+use serde::Serialize;
+use whyslide::{Outcome, review, slide};
+
+/// Finds mitoses and tumour regions in H&E images, and shows why. For research use only.
+#[derive(Parser)]
+#[command(
+    version,
+    after_help = "Start with:\n  whyslide demo\n  whyslide mitosis detect field.jpg --mpp 0.25 -o results"
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Paint an H&E-like image and run the real pipeline on it
+    Demo {
+        #[arg(short, long, value_name = "DIR", default_value = "whyslide-demo")]
+        output: PathBuf,
+    },
+    /// Show an image's size and scale
+    Info {
+        image: PathBuf,
+        #[arg(long)]
+        json: bool,
+    },
+    /// Detect, explain, train and evaluate
+    #[command(subcommand)]
+    Mitosis(mitosis::Command),
+    /// Fit, apply and evaluate libraries of examples
+    #[command(subcommand)]
+    Prototypes(prototypes::Command),
+    /// Learn from one label per image, and map the patches that carry it
+    #[command(subcommand)]
+    Regions(regions::Command),
+    /// Rebuild summary.csv and index.html from the per-image folders
+    Merge {
+        #[arg(value_name = "DIR")]
+        results: PathBuf,
+    },
+}
+
+pub enum Status {
+    AllDone,
+    SomeFailed,
+}
+
+impl Status {
+    fn failed_if(any_failed: bool) -> Self {
+        if any_failed { Self::SomeFailed } else { Self::AllDone }
+    }
+}
+
+/// Prints a line of results. Unlike `println!`, it does not panic when the reader has left.
+macro_rules! say {
+    ($($argument:tt)*) => { std::io::Write::write_fmt(&mut std::io::stdout(), format_args!("{}\n", format_args!($($argument)*)))? };
+}
+use say;
+
+fn say_json(value: &impl Serialize) -> Result<()> {
+    Ok(writeln!(io::stdout(), "{}", serde_json::to_string_pretty(value)?)?)
+}
+
+/// A number, or a dash where there is none.
+fn shown(value: Option<f64>, digits: usize) -> String {
+    value.map_or("-".into(), |value| format!("{value:.digits$}"))
+}
+
+/// Prints a line for each input. `describe` gives its summary and any warning.
+fn list<T>(
+    outcomes: &[Outcome<T>],
+    results: &Path,
+    bars: &Bars,
+    describe: fn(&T) -> (String, Option<&String>),
+) -> Result<Status> {
+    bars.clear();
+    for Outcome { input, folder, result, was_finished } in outcomes {
+        match result.as_ref().map(describe) {
+            Ok((summary, warning)) => {
+                say!(
+                    "{input}: {summary}, {}{}",
+                    folder.report().display(),
+                    if *was_finished { " (already done)" } else { "" }
+                );
+                warning.into_iter().for_each(|warning| eprintln!("warning: {input}: {warning}"));
+            }
+            Err(error) => eprintln!("error: {input}: {error:#}"),
+        }
+    }
+    if outcomes.len() > 1 {
+        say!("All results: {}", results.join("index.html").display());
+    }
+    Ok(Status::failed_if(outcomes.iter().any(|outcome| outcome.result.is_err())))
+}
+
+pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+}
+
+impl Cli {
+    pub fn run(self) -> Result<Status> {
+        // On a thread of the pool, a parallel step needs no hand-over from outside.
+        self.common.thread_pool()?.install(|| self.command.run(&self.common, &Bars::new()))
+    }
+}
+
+impl Command {
+    fn run(self, common: &Common, bars: &Bars) -> Result<Status> {
+        match self {
+            Self::Demo { output } => {
+                let pages = whyslide::demo(&output, common.seed, bars)?;
+                bars.clear();
+                say!("The image is painted, not real tissue; the models and their explanations are the real ones.");
+                say!("Regions: {}", std::path::absolute(pages.regions)?.display());
+                say!("Report: {}", std::path::absolute(pages.mitoses)?.display());
+            }
+            Self::Info { image, json } => {
+                let info = slide::inspect(&image, common.scale()).with_context(|| image.display().to_string())?;
+                if json {
+                    say_json(&info)?;
+                } else {
+                    print_info(&info)?;
+                }
+            }
+            Self::Mitosis(command) => return command.run(common, bars),
+            Self::Regions(command) => return command.run(common, bars),
+            Self::Prototypes(command) => command.run(common, bars)?,
+            Self::Merge { results } => {
+                let rows = review::merge(&results)?;
+                let failed = rows.iter().filter(|row| row.error.is_some()).count();
+                say!("{} inputs, {failed} failed: {}", rows.len(), results.join("index.html").display());
+                return Ok(Status::failed_if(failed > 0));
+            }
+        }
+        Ok(Status::AllDone)
+    }
+}
+
+fn print_info(info: &slide::Info) -> Result<()> {
+    say!("format  {}\nsize    {} × {} px", info.format, info.width, info.height);
+    match info.scale.zip(info.scale_source) {
+        Some((scale, source)) if scale.x == scale.y => say!("scale   {:.4} µm/px, from {source}", scale.x),
+        Some((scale, source)) => say!("scale   {:.4} × {:.4} µm/px, from {source}", scale.x, scale.y),
+        None => say!("scale   unknown: the file states none, or not a microscope's (give it with --mpp)"),
+    }
+    let downsamples: Vec<String> =
+        info.downsamples.iter().map(|factor| ((factor * 1e3).round() / 1e3).to_string()).collect();
+    say!("levels  {} (downsampled by {})", info.levels, downsamples.join(", "));
+    if (info.offset.x, info.offset.y) != (0., 0.) {
+        say!("offset  {}, {} (QuPath's coordinates are less by this)", info.offset.x, info.offset.y);
+    }
+    Ok(())
+}

@@ -1,0 +1,22 @@
+//! The mitosis jobs, from files to files.
+
+mod engine;
+mod evaluate;
+mod library;
+mod pool;
+mod run;
+mod training;
+mod views;
+
+use anyhow::Result;
+pub use engine::Engine;
+pub use evaluate::Evaluator;
+pub use library::{Source, fidelity_on, fit_library};
+pub use run::{Done, Fades, Inputs, Run, detect, explain};
+pub use training::{Start, cross_validate, library_beside, train};
+pub use whyslide_mitosis::{Candidate, Detector, HOTSPOT_MM2, Model, scoring, train::Recipe};
+
+/// The model that ships in the program.
+pub fn starter_model() -> Result<Model> {
+    Model::decode(whyslide_starter::MITOSIS_MODEL)
+}

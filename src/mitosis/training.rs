@@ -1,0 +1,118 @@
+//! `train`, and cross-validation.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use rand::{SeedableRng, rngs::ChaCha8Rng};
+use whyslide_dataset::{Fold, Listed, MarkedImage, Split, folds_of};
+use whyslide_mitosis::{
+    Model,
+    train::{self as learn, Lessons, Recipe},
+};
+use whyslide_slide::inspect;
+use whyslide_store::{Tensors, write_whole};
+
+use super::{Engine, Evaluator, Source, fit_library, starter_model};
+use crate::Progress;
+
+/// An image narrower than this, in pixels, is a crop: its examples would be shown half surrounded by glass.
+const NARROWEST_FOR_LIBRARY: u32 = 256;
+
+/// Where training starts.
+#[derive(Clone, Debug)]
+pub enum Start {
+    Starter,
+    ImageNet,
+    /// A whyslide model, or a ResNet-18 in safetensors under torchvision's names.
+    File(PathBuf),
+}
+
+impl Start {
+    /// The model, and the recipe that suits it.
+    pub fn load(&self, seed: u64, progress: &dyn Progress) -> Result<(Model, Recipe)> {
+        let on = |backbone: &Tensors| Model::untrained(Some(backbone), &mut ChaCha8Rng::seed_from_u64(seed));
+        let model = match self {
+            Self::Starter => starter_model()?,
+            Self::ImageNet => on(&whyslide_nn::imagenet_resnet18(|news| progress.note(news))?)?,
+            Self::File(path) => match Tensors::parse(&whyslide_store::read(path)?) {
+                Ok(tensors) if tensors.contains("conv1.weight") => {
+                    on(&tensors).with_context(|| format!("{} is not a ResNet-18", path.display()))?
+                }
+                _ => Model::open(path)?,
+            },
+        };
+        let recipe = if !model.seen.is_empty() { Recipe::FINE_TUNE } else { Recipe::FROM_BACKBONE };
+        Ok((model, Recipe { seed, ..recipe }))
+    }
+}
+
+/// Where `train` leaves a model's library.
+pub fn library_beside(model: &Path) -> PathBuf {
+    model.with_extension("prototypes.safetensors")
+}
+
+/// Trains `start` further and writes it to `output`, with a library beside it. Run again, it resumes.
+pub fn train(
+    images: &[MarkedImage],
+    start: Model,
+    recipe: Recipe,
+    output: &Path,
+    progress: &dyn Progress,
+) -> Result<Model> {
+    ensure!(!output.is_dir(), "{} is a folder; name the model's file, such as model.safetensors", output.display());
+    let lessons = Lessons::new(images, recipe.seed)?;
+    progress.note(&format!(
+        "Training on {} images, with {} more to choose thresholds on",
+        lessons.train.len(),
+        lessons.val.len()
+    ));
+    let checkpoint = output.with_extension("checkpoint.safetensors");
+    let model = learn::train(start, &lessons, recipe, Some(&checkpoint), progress)?;
+    write_whole(output, model.encode()?)?;
+
+    let seen = [lessons.train, lessons.val].concat();
+    let is_wide = |image: &&MarkedImage| {
+        inspect(&image.path, image.scale).is_ok_and(|info| info.width.min(info.height) >= NARROWEST_FOR_LIBRARY)
+    };
+    let wide: Vec<_> = seen.iter().copied().filter(is_wide).collect();
+    match fit_library(
+        &Source::Labelled(if wide.is_empty() { seen } else { wide }),
+        &Engine::new(&model),
+        recipe.seed,
+        progress,
+    ) {
+        Ok(library) => library.save(&library_beside(output))?,
+        Err(cause) => progress.note(&format!("The model has no library beside it: {cause:#}")),
+    }
+    if checkpoint.exists() {
+        std::fs::remove_file(&checkpoint).with_context(|| format!("cannot remove {}", checkpoint.display()))?;
+    }
+    Ok(model)
+}
+
+/// Scores each fold of cases with a model trained on the others. A `test` split takes no part.
+pub fn cross_validate(
+    images: &[MarkedImage],
+    folds: usize,
+    start: &Model,
+    recipe: Recipe,
+    progress: &dyn Progress,
+) -> Result<Evaluator> {
+    ensure!(
+        start.seen.is_empty(),
+        "cross-validation starts from ImageNet weights: a trained model may have seen these images"
+    );
+    let usable = images.iter().filter(|image| image.split != Some(Split::Test));
+    let images: Vec<MarkedImage> = usable
+        .map(|image| MarkedImage { listed: Listed { split: None, ..image.listed.clone() }, ..image.clone() })
+        .collect();
+    let mut evaluator = Evaluator::default();
+    for (fold, Fold { taught, held }) in
+        folds_of(&images.iter().collect::<Vec<_>>(), folds, recipe.seed)?.into_iter().enumerate()
+    {
+        progress.note(&format!("Fold {} of {folds}", fold + 1));
+        let model = learn::train(start.clone(), &Lessons::new(taught, recipe.seed)?, recipe, None, progress)?;
+        evaluator.score(&model, &Engine::new(&model), &held, progress)?;
+    }
+    Ok(evaluator)
+}

@@ -1,0 +1,162 @@
+//! Scores a region model, always beside three baselines.
+
+use anyhow::Result;
+use rand::{SeedableRng, rngs::ChaCha8Rng, seq::IndexedRandom};
+use rayon::prelude::*;
+use whyslide_dataset::{Bag, Bags, Fold, OverlapWarning, Split, folds_of};
+use whyslide_fade::{Sweep, grid};
+use whyslide_regions::{LoadedBag, Mapper, Model, Recipe, RegionMap, load_bags, metrics::midway, patch_truth};
+use whyslide_review::{Exhibit, RegionEvaluation};
+
+use super::{tally::Tally, train};
+use crate::Progress;
+
+const EXHIBITS: usize = 4;
+const NUCLEI: &str = "These masks mark nuclei, not tumour. In the UCSB breast set they cover one window of about 200 px, in both \
+    classes, so patch figures say nothing about finding tumour and cannot be compared with the paper's F1 of 0.71.";
+
+/// Gathers the results of one model, or of one per fold.
+#[derive(Default)]
+pub struct Evaluator {
+    method: String,
+    thresholds: Vec<f32>,
+    bags: usize,
+    /// The model, then the clusters, darkness and the bag's label.
+    tallies: [Tally; 4],
+    overlap: Vec<OverlapWarning>,
+    /// Negative images whose masks mark something.
+    marked_negatives: usize,
+    baselines_saw_these: bool,
+    pub exhibits: Vec<Exhibit>,
+}
+
+/// Each patch's mean darkness, from 0 to 1.
+fn darkness(loaded: &LoadedBag, patch: usize) -> Vec<f32> {
+    let image = loaded.image();
+    grid(image.width, image.height, patch).into_iter().map(|rect| 1. - mean(&image.crop(rect).values) / 255.).collect()
+}
+
+fn mean(values: &[f32]) -> f32 {
+    values.iter().sum::<f32>() / values.len() as f32
+}
+
+/// A map made of bare scores, which judges the image by their mean if `judges`.
+fn trivial(scores: Vec<f32>, threshold: f32, judges: bool) -> RegionMap {
+    let evidence = judges.then(|| mean(&scores) - threshold);
+    RegionMap {
+        verdict: evidence.map(|evidence| evidence >= 0.),
+        evidence,
+        ..RegionMap::from_scores(scores.len(), scores, threshold, true)
+    }
+}
+
+impl Evaluator {
+    /// Scores `model` on `bags`. The baselines learn from `taught`.
+    pub fn score(
+        &mut self,
+        model: &Model,
+        bags: &[&Bag],
+        taught: &[&Bag],
+        seed: u64,
+        progress: &dyn Progress,
+    ) -> Result<()> {
+        let (header, patch) = (&model.header, model.header.recipe.sweep.patch);
+        let loaded = load_bags(bags, header.pixel, patch)?;
+        let truths = loaded.par_iter().map(|loaded| patch_truth(loaded, patch)).collect::<Result<Vec<_>>>()?;
+        self.overlap.extend(header.seen.overlap(&bags.iter().map(|bag| &bag.listed).collect::<Vec<_>>())?);
+        self.baselines_saw_these |= taught.iter().any(|bag| bags.contains(bag));
+
+        // Baselines that learn need both classes.
+        let lessons = load_bags(taught, header.pixel, patch)?;
+        let can_learn = [false, true].iter().all(|&positive| taught.iter().any(|bag| bag.positive == positive));
+        let recipe = Recipe { sweep: Sweep { patch, ..Recipe::CLUSTERS.sweep }, seed, ..Recipe::CLUSTERS };
+        let clusters = can_learn
+            .then(|| whyslide_regions::train_loaded(&lessons, &header.classes, header.pixel, recipe, None, progress))
+            .transpose()?;
+        let dark_from = can_learn.then(|| {
+            midway(
+                &lessons.iter().map(|loaded| (mean(&darkness(loaded, patch)), loaded.bag.positive)).collect::<Vec<_>>(),
+            )
+        });
+
+        progress.begin("Scoring", bags.len());
+        let (mapper, clusters) = (Mapper::new(model), clusters.as_ref().map(Mapper::new));
+        let positives: Vec<&Bag> = bags.iter().copied().filter(|bag| bag.positive).collect();
+        let shown: Vec<_> =
+            positives.sample(&mut ChaCha8Rng::seed_from_u64(seed), EXHIBITS - self.exhibits.len()).collect();
+        for (loaded, truth) in loaded.into_iter().zip(truths) {
+            let (bag, map) = (loaded.bag, mapper.map_bag(&loaded.pixels));
+            let baselines = [
+                clusters.as_ref().map(|clusters| clusters.map_bag(&loaded.pixels)),
+                dark_from.map(|threshold| trivial(darkness(&loaded, patch), threshold, true)),
+                Some(trivial(vec![f32::from(bag.positive); map.scores.len()], 0.5, false)),
+            ];
+            for (tally, map) in
+                self.tallies.iter_mut().zip([Some(&map)].into_iter().chain(baselines.iter().map(Option::as_ref)))
+            {
+                map.into_iter().for_each(|map| tally.add(map, bag.positive, truth.as_deref()));
+            }
+            self.marked_negatives += usize::from(!bag.positive && truth.iter().flatten().any(|&marked| marked));
+            if shown.contains(&&bag) {
+                self.exhibits.push(Exhibit {
+                    name: bag.name.clone(),
+                    pixels: loaded.pixels,
+                    recipe: header.recipe,
+                    map,
+                    truth,
+                });
+            }
+            progress.advance(1);
+        }
+        self.method = header.recipe.name().into();
+        self.thresholds.push(header.recipe.rule.threshold);
+        self.bags += bags.len();
+        Ok(())
+    }
+
+    /// `masks` is the column that the masks came from, if not the usual one.
+    pub fn evaluation(&self, subject: String, masks: Option<&str>) -> RegionEvaluation {
+        let [model, baselines @ ..] = &self.tallies;
+        let caveats = [
+            (masks.is_some_and(|column| column.eq_ignore_ascii_case("nuclei")), NUCLEI.into()),
+            (
+                self.marked_negatives > 0,
+                format!(
+                    "The masks mark patches in {} negative images, so they may not show the positive class.",
+                    self.marked_negatives
+                ),
+            ),
+            (
+                self.baselines_saw_these,
+                "The cluster and darkness baselines learnt from images that they are scored on, which flatters them."
+                    .into(),
+            ),
+        ];
+        RegionEvaluation {
+            subject,
+            method: self.method.clone(),
+            thresholds: self.thresholds.clone(),
+            bags: self.bags,
+            patches: model.patches(),
+            score: model.score(),
+            baselines: ["clusters", "darkness", "bag_label"]
+                .into_iter()
+                .zip(baselines.iter().map(Tally::score))
+                .collect(),
+            curve: model.curve(),
+            overlap: self.overlap.clone(),
+            caveats: caveats.into_iter().filter_map(|(applies, caveat)| applies.then_some(caveat)).collect(),
+        }
+    }
+}
+
+/// Scores each fold of cases with a model trained on the others. A `test` split takes no part.
+pub fn cross_validate(dataset: &Bags, folds: usize, recipe: Recipe, progress: &dyn Progress) -> Result<Evaluator> {
+    let bags: Vec<&Bag> = dataset.bags.iter().filter(|bag| bag.split != Some(Split::Test)).collect();
+    let mut evaluator = Evaluator::default();
+    for (fold, Fold { taught, held }) in folds_of(&bags, folds, recipe.seed)?.into_iter().enumerate() {
+        progress.note(&format!("Fold {} of {folds}", fold + 1));
+        evaluator.score(&train(&taught, &dataset.classes, recipe, progress)?, &held, &taught, recipe.seed, progress)?;
+    }
+    Ok(evaluator)
+}

@@ -1,0 +1,74 @@
+//! The region jobs, from files to files.
+
+mod evaluate;
+mod tally;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+pub use evaluate::{Evaluator, cross_validate};
+use whyslide_dataset::{Bag, Bags, Split};
+pub use whyslide_regions::{Mapper, Method, Model, Network, Recipe, RegionMap, Rule};
+use whyslide_review::{ImageFolder, Job, RegionRecord, merge, publish_regions};
+use whyslide_slide::GivenScale;
+
+use crate::{
+    Outcome, Progress,
+    batch::{Advance, Task, file_name, run_each},
+    mitosis::starter_model,
+};
+
+/// The images of the `train` split, or all of them where there are no splits.
+pub fn training_bags(dataset: &Bags) -> Vec<&Bag> {
+    dataset.bags.iter().filter(|bag| bag.split.is_none_or(|split| split == Split::Train)).collect()
+}
+
+/// The default network starts from the starter model's finder, which knows H&E and needs no download.
+pub fn train(bags: &[&Bag], classes: &[String; 2], recipe: Recipe, progress: &dyn Progress) -> Result<Model> {
+    whyslide_regions::train(bags, classes, recipe, &starter_model()?.finder, progress)
+}
+
+struct Mapping<'a> {
+    mapper: &'a Mapper,
+    scale: GivenScale,
+    painted: bool,
+}
+
+impl Task for Mapping<'_> {
+    type Done = RegionRecord;
+    const JOB: Job = Job::Regions;
+
+    fn settings(&self, _: &Path) -> Result<String> {
+        Ok(format!("{:?}", (&self.mapper.hash, self.mapper.header.recipe, self.scale, self.painted)))
+    }
+
+    fn run(&self, image: &Path, folder: &ImageFolder, advance: Advance) -> Result<RegionRecord> {
+        let slide = self.mapper.open(image, self.scale)?;
+        publish_regions(
+            folder,
+            &file_name(image),
+            self.painted,
+            &slide,
+            self.mapper,
+            &self.mapper.map(&slide, advance)?,
+        )
+    }
+
+    fn recall(&self, folder: &ImageFolder) -> Result<RegionRecord> {
+        folder.results()?.context("it has no results")
+    }
+}
+
+/// Maps each image file. `painted` makes the reports say that their images are.
+pub fn map(
+    images: &[PathBuf],
+    scale: GivenScale,
+    mapper: &Mapper,
+    results: &Path,
+    painted: bool,
+    progress: &dyn Progress,
+) -> Result<Vec<Outcome<RegionRecord>>> {
+    let outcomes = run_each(&Mapping { mapper, scale, painted }, images, results, progress)?;
+    merge(results)?;
+    Ok(outcomes)
+}

@@ -1,0 +1,72 @@
+"""Writes slides of many kinds with tifffile, and what OpenSlide or NumPy says their pixels are."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import openslide
+import tifffile
+from PIL import Image
+
+APERIO = "Aperio Image Library v12\r\n(128x128)|MPP = 0.25"
+LEICA = """<?xml version="1.0"?><scn xmlns="http://www.leica-microsystems.com/scn/2010/10/01">
+<collection sizeX="1000000" sizeY="1000000"><image><creationDate>2020-01-01T00:00:00Z</creationDate>
+<device model="Leica SCN400" version="1"/>
+<pixels sizeX="{0}" sizeY="{1}"><dimension sizeX="{0}" sizeY="{1}" r="0" ifd="0"/></pixels>
+<view sizeX="{2}" sizeY="{3}" offsetX="256000" offsetY="128000"/>
+<scanSettings><objectiveSettings><objective>40</objective></objectiveSettings><illuminationSettings>
+<numericalAperture>0.7</numericalAperture><illuminationSource>brightfield</illuminationSource>
+</illuminationSettings></scanSettings></image></collection></scn>"""
+
+
+def through_openslide(path, folder):
+    slide = openslide.OpenSlide(path)
+    pixels = slide.read_region((0, 0), 0, slide.dimensions)
+    Image.alpha_composite(Image.new("RGBA", pixels.size, "white"), pixels).save(
+        folder / f"{path.name}.png", compress_level=1
+    )
+
+
+def main(data, folder):
+    slides = data / "formats/slides"
+    for name in ["CMU-1-Small-Region.svs", "TCGA-CR-7395-01A-01-TS1.svs", "boxes.tiff", "small.svs", "valid_tiff.tif"]:
+        through_openslide(slides / name, folder)
+    through_openslide(slides / "dicom/boxes/boxes_0.dcm", folder)
+    through_openslide(slides / "dicom/highdicom/sm_image.dcm", folder)
+    for name in ["cells.ome.tif", "ytma10_010704_malignant1_ccd.tif"]:
+        Image.open(slides / name).convert("RGB").save(folder / f"{name}.png")
+
+    field = np.array(Image.open(data / "mitosis/atypia14/images/H03_00Aa.jpg"))[985:1485, 900:1600]
+    tiled = {"tile": (128, 128), "metadata": None}
+    lossy = {
+        "ycbcr.tif": {"compression": "jpeg"},
+        "rgb.tif": {"compression": "jpeg", "compressionargs": {"outcolorspace": "rgb"}, "subsampling": (1, 1)},
+        "ycbcr2000.svs": {"compression": 33003, "compressionargs": {"codecformat": "j2k"}, "description": APERIO},
+        "offset.scn": {"bigtiff": True, "description": LEICA.format(700, 500, 175_000, 125_000)},
+    }
+    for name, options in lossy.items():
+        tifffile.imwrite(folder / name, field, resolution=(40_000, 40_000), resolutionunit=3, **tiled, **options)
+        through_openslide(folder / name, folder)
+
+    def exact(name, pixels, expected, **options):
+        tifffile.imwrite(folder / name, pixels, **options)
+        Image.fromarray(expected).save(folder / f"{name}.png")
+
+    grey, palette = field[..., 1], np.random.default_rng(0).integers(0, 256, (3, 256))
+    alpha = np.where(grey > 100, 255, 0).astype(np.uint8)[..., None]
+    exact("big.tif", field, field, bigtiff=True, byteorder=">", compression="lzw", predictor=True, **tiled)
+    exact("deep.tif", field.astype(np.uint16) * 257, field, compression="zlib")
+    exact("planar.tif", field.transpose(2, 0, 1), field, photometric="rgb", planarconfig="separate", **tiled)
+    exact("grey.tif", grey, grey, rowsperstrip=7)
+    exact("palette.tif", grey, palette.T[grey].astype(np.uint8), colormap=palette.astype(np.uint16) * 257)
+    exact("alpha.tif", np.dstack([field, alpha]), np.where(alpha, field, 255).astype(np.uint8), **tiled)
+    exact("turned.tif", field, np.rot90(field, -1), extratags=[(274, "H", 1, 6, True)])
+    with tifffile.TiffWriter(folder / "pyramid.ome.tif") as file:
+        file.write(field, tile=(128, 128), subifds=1, metadata={"PhysicalSizeX": 0.25, "PhysicalSizeY": 0.25})
+        file.write(field[::2, ::2], tile=(128, 128), subfiletype=1)
+        file.write(field[::4, ::4], tile=(128, 128), metadata={"Name": "label"})
+    Image.fromarray(field).save(folder / "pyramid.ome.tif.png")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), Path(sys.argv[2]))
