@@ -5,10 +5,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use rayon::prelude::*;
-use whyslide_review::{ImageFolder, Job};
-use whyslide_slide::{GivenScale, inspect};
+use whyslide_review::{ImageFolder, Job, check_results_folder};
+use whyslide_slide::{EMPTY_FOLDER, GivenScale, inspect};
 use whyslide_store::{file_stamp, fingerprint};
 
 use crate::Progress;
@@ -47,6 +47,7 @@ pub(crate) fn run_each<T: Task>(
     results: &Path,
     progress: &dyn Progress,
 ) -> Result<Vec<Outcome<T::Done>>> {
+    check_results_folder(results)?;
     // In order, so that which of two inputs with one stem gets the plain name does not depend on timing.
     let claims = images
         .iter()
@@ -55,6 +56,7 @@ pub(crate) fn run_each<T: Task>(
     progress.begin(if T::JOB == Job::Mitoses { "Detecting" } else { "Mapping" }, images.len() * STEPS as usize);
     let advance = |share: f64| progress.advance((share * STEPS) as usize);
     let attempt = |image: &Path, folder: &ImageFolder| {
+        ensure!(!image.is_dir(), EMPTY_FOLDER);
         let stamp =
             fingerprint([env!("CARGO_PKG_VERSION"), &file_stamp(image)?, &task.settings(image)?].map(str::as_bytes));
         if folder.is_current(&stamp)

@@ -36,7 +36,8 @@ pub enum Command {
         /// The area of the hotspot window
         #[arg(long, value_name = "MM2", default_value_t = HOTSPOT_MM2, value_parser = common::positive)]
         area: f64,
-        /// Count only inside these polygons: one file, a folder of them named after the slides, or the results of `regions map`
+        /// Count only inside these polygons: one file, a folder of them named after the slides, or the results of
+        /// `regions map`
         #[arg(long, value_name = "GEOJSON")]
         region: Option<PathBuf>,
         /// Which polygons, where they are of several classes; may be repeated
@@ -111,7 +112,8 @@ pub struct Eval {
     #[arg(long)]
     json: bool,
     /// Cross-validate by case instead: train this many models, each scored on the cases it has not seen
-    #[arg(long, value_name = "K", conflicts_with_all = ["model", "split", "threshold", "prototypes"], value_parser = clap::value_parser!(u8).range(2..))]
+    #[arg(long, value_name = "K", conflicts_with_all = ["model", "split", "threshold", "prototypes"])]
+    #[arg(value_parser = clap::value_parser!(u8).range(2..))]
     folds: Option<u8>,
     #[command(flatten)]
     marks: Marks,

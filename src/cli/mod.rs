@@ -73,7 +73,9 @@ impl Status {
 
 /// Prints a line of results. Unlike `println!`, it does not panic when the reader has left.
 macro_rules! say {
-    ($($argument:tt)*) => { std::io::Write::write_fmt(&mut std::io::stdout(), format_args!("{}\n", format_args!($($argument)*)))? };
+    ($($argument:tt)*) => {
+        std::io::Write::write_fmt(&mut std::io::stdout(), format_args!("{}\n", format_args!($($argument)*)))?
+    };
 }
 use say;
 
@@ -166,6 +168,9 @@ fn print_info(info: &slide::Info) -> Result<()> {
     let downsamples: Vec<String> =
         info.downsamples.iter().map(|factor| ((factor * 1e3).round() / 1e3).to_string()).collect();
     say!("levels  {} (downsampled by {})", info.levels, downsamples.join(", "));
+    if info.planes > 1 {
+        say!("planes  {} (only the first is read)", info.planes);
+    }
     if (info.offset.x, info.offset.y) != (0., 0.) {
         say!("offset  {}, {} (QuPath's coordinates are less by this)", info.offset.x, info.offset.y);
     }

@@ -86,6 +86,7 @@ impl Command {
         let unlabelled = |sources| anyhow::Ok(Source::Unlabelled(image_files(sources)?, common.scale()));
         match self {
             Self::Fit { ref sources, output, model, threshold, floor, split, marks } => {
+                LibraryFile::FORMAT.check_destination(&output)?;
                 let file = if let Some(path) = npz(sources) {
                     let threshold = threshold.unwrap_or(NPZ_THRESHOLD);
                     let settings = Settings {
@@ -162,7 +163,13 @@ fn explain(path: &Path, LibraryFile { library, .. }: &LibraryFile, as_json: bool
         if as_json {
             let prototypes: Vec<_> = weighted.map(|(id, weight)| json!({ "id": id, "weight": weight })).collect();
             let estimated_score = covered.then(|| library.transform.score(estimate));
-            rows.push(json!({ "target": target, "estimate": estimate, "estimated_score": estimated_score, "covered": covered, "prototypes": prototypes }));
+            rows.push(json!({
+                "target": target,
+                "estimate": estimate,
+                "estimated_score": estimated_score,
+                "covered": covered,
+                "prototypes": prototypes,
+            }));
         } else if covered {
             let listed: Vec<String> = weighted.map(|(id, weight)| format!("{id} ({weight:+.3})")).collect();
             say!(

@@ -1,6 +1,6 @@
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::{Args, Subcommand, ValueEnum};
 use serde::de::{DeserializeOwned, IntoDeserializer, value};
 use whyslide::{
@@ -60,7 +60,8 @@ pub struct Eval {
     #[arg(long, value_name = "NAME")]
     split: Option<Split>,
     /// Cross-validate by case: train this many models, each scored on the cases it has not seen
-    #[arg(long, value_name = "K", conflicts_with_all = ["model", "split"], value_parser = clap::value_parser!(u8).range(2..))]
+    #[arg(long, value_name = "K", conflicts_with_all = ["model", "split"])]
+    #[arg(value_parser = clap::value_parser!(u8).range(2..))]
     folds: Option<u8>,
     #[arg(long, value_name = "CLASS")]
     positive: Option<String>,
@@ -178,11 +179,7 @@ impl Command {
     pub fn run(self, common: &Common, bars: &Bars) -> Result<Status> {
         match self {
             Self::Train { dataset, output, positive, rule, training } => {
-                ensure!(
-                    !output.is_dir(),
-                    "{} is a folder; name the model's file, such as model.safetensors",
-                    output.display()
-                );
+                Model::FORMAT.check_destination(&output)?;
                 let dataset = read_bags(
                     &dataset,
                     BagOptions { scale: common.scale(), positive: positive.as_deref(), ..BagOptions::default() },

@@ -9,6 +9,9 @@ use whyslide_store::file_fingerprint;
 
 use crate::batch::{Advance, file_name};
 
+const FOREIGN: &str = "most of the image was left out: it does not have the colours of H&E, \
+    or is far too dark, as 12-bit data in a 16-bit file is";
+
 /// A detector with the settings of one run.
 pub struct Engine {
     pub detector: Detector,
@@ -33,7 +36,8 @@ impl Engine {
         }
     }
 
-    /// `slide` was opened from `path`, and `region` read from the file beside it. `advance` is told each share of the work done.
+    /// `slide` was opened from `path`, and `region` read from the file beside it. `advance` is told each share of the
+    /// work done.
     pub fn findings(
         &self,
         path: &Path,
@@ -48,7 +52,7 @@ impl Engine {
         let warnings = [
             (!has_tissue, NO_TISSUE),
             (tissue.area_mm2() == 0., "the region holds no tissue, so nothing was counted"),
-            (tissue.is_foreign, "most of the image does not have the colours of H&E, and was left out"),
+            (tissue.is_foreign, FOREIGN),
             (tissue.is_grey, "the image is grey, and the model knows only the colours of H&E"),
         ];
         let candidates = self.detector.detect(slide, &tissue, advance)?;
@@ -63,7 +67,9 @@ impl Engine {
             mpp: slide.scale(),
             offset: slide.offset(),
             region: region_file.map(file_name),
-            warning: warnings.into_iter().find_map(|(applies, warning)| applies.then(|| warning.into())),
+            warning: slide
+                .warning()
+                .or(warnings.into_iter().find_map(|(applies, warning)| applies.then(|| warning.into()))),
             model: self.model.clone(),
             settings,
             tissue_mm2: tissue.area_mm2(),

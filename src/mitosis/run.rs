@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use whyslide_review::{Explainer, Findings, ImageFolder, Job, RUN_LIBRARY, Record, merge, publish};
+use whyslide_review::{Explainer, Findings, ImageFolder, Job, LibraryFile, RUN_LIBRARY, Record, merge, publish};
 use whyslide_slide::{GivenScale, Slide};
 use whyslide_store::file_stamp;
 
@@ -19,7 +19,8 @@ use crate::{
 
 /// Figures, the least certain, that get a fade map unasked.
 const FADE_MAPS: usize = 3;
-const NOT_YET: &str = "A library is fitted once every image is done. If the run was stopped, `whyslide mitosis explain DIR` does that now.";
+const NOT_YET: &str = "A library is fitted once every image is done. \
+    If the run was stopped, `whyslide mitosis explain DIR` does that now.";
 
 pub struct Run<'a> {
     pub results: &'a Path,
@@ -70,6 +71,7 @@ impl Run<'_> {
             Explainer::Missing(reason) => self.progress.note(reason),
             Explainer::Library(file) if offered.is_none() => {
                 let path = self.results.join(RUN_LIBRARY);
+                LibraryFile::FORMAT.check_destination(&path)?;
                 file.save(&path)?;
                 self.progress.note(&format!(
                     "Fitted a library of {} unverified examples from this run: {}",

@@ -9,6 +9,7 @@ use whyslide_mitosis::{
     Model,
     train::{self as learn, Lessons, Recipe},
 };
+use whyslide_review::LibraryFile;
 use whyslide_slide::inspect;
 use whyslide_store::{Tensors, write_whole};
 
@@ -59,7 +60,8 @@ pub fn train(
     output: &Path,
     progress: &dyn Progress,
 ) -> Result<Model> {
-    ensure!(!output.is_dir(), "{} is a folder; name the model's file, such as model.safetensors", output.display());
+    Model::FORMAT.check_destination(output)?;
+    LibraryFile::FORMAT.check_destination(&library_beside(output))?;
     let lessons = Lessons::new(images, recipe.seed)?;
     progress.note(&format!(
         "Training on {} images, with {} more to choose thresholds on",

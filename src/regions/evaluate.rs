@@ -12,8 +12,9 @@ use super::{tally::Tally, train};
 use crate::Progress;
 
 const EXHIBITS: usize = 4;
-const NUCLEI: &str = "These masks mark nuclei, not tumour. In the UCSB breast set they cover one window of about 200 px, in both \
-    classes, so patch figures say nothing about finding tumour and cannot be compared with the paper's F1 of 0.71.";
+const NUCLEI: &str = "These masks mark nuclei, not tumour. In the UCSB breast set they cover one window \
+    of about 200 px, in both classes, so patch figures say nothing about finding tumour \
+    and cannot be compared with the paper's F1 of 0.71.";
 
 /// Gathers the results of one model, or of one per fold.
 #[derive(Default)]

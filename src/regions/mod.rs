@@ -3,7 +3,10 @@
 mod evaluate;
 mod tally;
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::HashSet,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result};
 pub use evaluate::{Evaluator, cross_validate};
@@ -25,6 +28,16 @@ pub fn training_bags(dataset: &Bags) -> Vec<&Bag> {
 
 /// The default network starts from the starter model's finder, which knows H&E and needs no download.
 pub fn train(bags: &[&Bag], classes: &[String; 2], recipe: Recipe, progress: &dyn Progress) -> Result<Model> {
+    let (positive, cases) = (
+        bags.iter().filter(|bag| bag.positive).count(),
+        bags.iter().map(|bag| &bag.case).collect::<HashSet<_>>().len(),
+    );
+    progress.note(&format!(
+        "Training on {positive} {} and {} {} images, of {cases} cases",
+        classes[1],
+        bags.len() - positive,
+        classes[0]
+    ));
     whyslide_regions::train(bags, classes, recipe, &starter_model()?.finder, progress)
 }
 

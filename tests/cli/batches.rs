@@ -66,3 +66,30 @@ fn a_write_that_fails_part_way_is_a_failure_and_keeps_the_old_file() {
     assert!(output.status.code() == Some(1) && desk.text("out/summary.csv").contains("cannot write"));
     assert!(before == desk.bytes("out/a/candidates.safetensors"));
 }
+
+#[test]
+fn nothing_of_the_users_own_is_replaced() {
+    let desk = Desk::new();
+    desk.paint("a.png", 1400, 0);
+    desk.write("out/summary.csv", "my own");
+    desk.write("model.safetensors", whyslide_starter::MITOSIS_MODEL);
+    desk.run("mitosis detect a.png --mpp 0.25 -o out").fails(1, &["summary.csv is not as whyslide wrote it"]);
+    for (command, target) in
+        [("regions train .", "out/summary.csv"), ("prototypes fit a.png --mpp 0.25", "model.safetensors")]
+    {
+        desk.run(&format!("{command} -o {target}")).fails(1, &[target, "will not be replaced"]);
+    }
+    assert!(
+        desk.text("out/summary.csv") == "my own" && desk.bytes("model.safetensors") == whyslide_starter::MITOSIS_MODEL
+    );
+    (0..2).for_each(|_| drop(desk.run("prototypes fit a.png --mpp 0.25 -o library.safetensors").ok()));
+}
+
+#[test]
+fn an_empty_folder_is_one_failed_input() {
+    let desk = Desk::new();
+    desk.paint("a.png", 100, 0);
+    desk.write("empty/notes.txt", "");
+    desk.run("mitosis detect empty a.png --mpp 0.25 -o out").fails(1, &["empty: it is a folder that holds no images"]);
+    assert!(desk.text("out/summary.csv").contains("a.png,a,ok"));
+}

@@ -56,7 +56,8 @@ fn bad_features_are_named() {
     let desk = Desk::new();
     arc(&desk, "good.npz", 50);
     desk.run("prototypes fit good.npz -o library.safetensors").ok();
-    let cases: [(&[u64], &[f64], &[f64], &str); 6] = [
+    type Case<'a> = (&'a [u64], &'a [f64], &'a [f64], &'a str);
+    let cases: [Case; 6] = [
         (&[2, 3], &[1., 0., 0., 1., f64::NAN, 0.], &[0.5, 0.5], "row 1: its features hold NaN"),
         (&[1, 3], &[0., 0., 0.], &[0.5], "all zero"),
         (&[3], &[1., 0., 0.], &[0.5], "must be n × d"),

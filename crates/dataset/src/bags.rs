@@ -75,6 +75,15 @@ pub fn read_bags(dataset: &Path, options: BagOptions) -> Result<Bags> {
         dataset.display()
     );
     let classes = classes(&labelled, options).with_context(|| dataset.display().to_string())?;
+    if let Some([negative, positive]) = options.known {
+        let (name, found) = (dataset.display(), &classes[1]);
+        let agrees = same(found, positive) || options.positive.is_some() || POSITIVE.contains(&&*key(found));
+        ensure!(
+            agrees && !same(found, negative),
+            "the model finds \"{positive}\" against \"{negative}\", but in {name} the class to find is \"{found}\"; \
+             if that means the same, say so with --positive"
+        );
+    }
     let bags = labelled.into_iter().map(|(label, bag)| Bag { positive: same(&label, &classes[1]), ..bag }).collect();
     Ok(Bags { bags, classes })
 }
@@ -111,7 +120,8 @@ fn from_table(path: &Path, options: BagOptions) -> Result<Vec<(String, Bag)>> {
 fn from_folders(root: &Path, split: Option<Split>, source: &str, options: BagOptions) -> Result<Vec<(String, Bag)>> {
     let name_of = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
     let folders_in = |path: &Path| {
-        anyhow::Ok(entries(path)?.into_iter().filter(|path| path.is_dir() && !name_of(path).starts_with('.')))
+        let holds_images = |name: String| !name.starts_with('.') && !["mask", "masks"].contains(&&*plain(&name));
+        anyhow::Ok(entries(path)?.into_iter().filter(move |path| path.is_dir() && holds_images(name_of(path))))
     };
     let mut labelled = Vec::new();
     for folder in folders_in(root)? {

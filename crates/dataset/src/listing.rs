@@ -46,14 +46,16 @@ pub(crate) fn source_name(folder: &Path) -> Result<String> {
 /// Reads the columns `image`, and optionally `case`, `split` and `mpp`, of each row.
 pub(crate) fn read_listing(table: &Table, given: GivenScale) -> Result<Vec<Listed>> {
     let source = source_name(table.folder())?;
-    let has_splits = table.rows().any(|row| matches!(row.optional("split"), Ok(Some(_))));
+    let split = table.first_of(&["split", "set", "subset"])?.unwrap_or("split");
+    let case = table.first_of(&["case", "caseid", "patient", "patientid"])?.unwrap_or("case");
+    let has_splits = table.rows().any(|row| matches!(row.optional(split), Ok(Some(_))));
     let (mut paths, mut cases) = (HashSet::new(), Cases::default());
     let read = |row: Row| {
         let (path, name) = (row.path("image")?, row.text("image")?.replace('\\', "/"));
         ensure!(path.is_file(), row.error(format!("there is no file {}", path.display())));
         ensure!(paths.insert(path.clone()), row.error(format!("{name} is listed twice")));
-        let split = if has_splits { Some(row.text("split")?.parse().map_err(|cause| row.error(cause))?) } else { None };
-        let case = cases.admit(row.optional("case")?.unwrap_or(&name), split).map_err(|cause| row.error(cause))?;
+        let split = if has_splits { Some(row.text(split)?.parse().map_err(|cause| row.error(cause))?) } else { None };
+        let case = cases.admit(row.optional(case)?.unwrap_or(&name), split).map_err(|cause| row.error(cause))?;
         Ok(Listed { scale: scale_of(&row, given)?, path, name, source: source.clone(), case, split })
     };
     let listed = table.rows().map(read).collect::<Result<Vec<_>>>()?;

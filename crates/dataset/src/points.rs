@@ -11,7 +11,7 @@ use whyslide_store::entries;
 
 use crate::{
     Listed, Mark, MarkOptions, MarkedImage,
-    annotations::{Sheet, is_document, is_table, read_sheets},
+    annotations::{Sheet, has_shapes, is_document, is_table, read_sheets},
     listing::{read_listing, source_name},
     table::Table,
 };
@@ -59,6 +59,7 @@ pub fn read_marked_images(dataset: &Path, options: &MarkOptions) -> Result<Marke
         entries: Vec::new(),
         by_path: HashMap::new(),
         by_stem: HashMap::new(),
+        spoken: HashMap::new(),
     };
     match listing {
         Some(listing) => listing.into_iter().for_each(|listed| shelf.add(listed, is_native)),
@@ -95,10 +96,8 @@ fn annotation_files(folder: &Path) -> Result<Vec<PathBuf>> {
         let all = entries(&place)?.into_iter().filter(|path| {
             !path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".") || name == LISTING)
         });
-        let (documents, others): (Vec<_>, Vec<_>) = all.partition(|path| is_document(path));
-        // Beside other annotations, a table is taken to hold splits or notes.
-        let found: Vec<PathBuf> =
-            if documents.is_empty() { others.into_iter().filter(|path| is_table(path)).collect() } else { documents };
+        // A table without coordinates holds splits or notes.
+        let found: Vec<PathBuf> = all.filter(|path| is_document(path) || is_table(path) && has_shapes(path)).collect();
         if !found.is_empty() {
             return Ok(found.iter().map(|path| path.components().collect()).collect());
         }
@@ -118,6 +117,8 @@ struct Shelf<'a> {
     entries: Vec<(Listed, Option<Marks>)>,
     by_path: HashMap<PathBuf, usize>,
     by_stem: HashMap<String, Vec<usize>>,
+    /// For each image that a sheet has spoken of: that sheet's file, and the folder that it put the image in.
+    spoken: HashMap<usize, (PathBuf, PathBuf)>,
 }
 
 fn stem(path: &Path) -> String {
@@ -200,6 +201,21 @@ impl Shelf<'_> {
             .find(file, &sheet.image)
             .with_context(|| shapes.first().map_or(file.display().to_string(), |shape| shape.place.clone()))?;
         let (listed, marks) = &mut self.entries[index];
+        let folder = tidy(Path::new(&sheet.image.replace('\\', "/")).parent().unwrap_or(Path::new("")));
+        let (first_file, first_folder) = self.spoken.entry(index).or_insert((file.into(), folder.clone()));
+        ensure!(
+            first_file == file,
+            "{} and {} both mark {}: keep one",
+            first_file.display(),
+            file.display(),
+            listed.name
+        );
+        ensure!(
+            *first_folder == folder,
+            "{} names images in two folders that would both be {}",
+            file.display(),
+            listed.path.display()
+        );
         let mut offset = Point { x: 0., y: 0. };
         if sheet.less_offset || sheet.size.is_some() {
             let info = inspect(&listed.path, listed.scale).with_context(|| listed.path.display().to_string())?;

@@ -14,6 +14,16 @@ pub(crate) struct Table {
     rows: Vec<(u64, Vec<String>)>,
 }
 
+/// The error of a table without the columns asked for.
+#[derive(Debug)]
+pub(crate) struct NoHeader(String);
+
+impl std::fmt::Display for NoHeader {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.0.fmt(formatter)
+    }
+}
+
 pub(crate) struct Row<'a> {
     table: &'a Table,
     line: u64,
@@ -83,7 +93,7 @@ impl Table {
             return Ok((Self { path: path.into(), header, rows }.checked()?, required));
         }
         let choices: Vec<String> = choices.iter().rev().map(|required| required.join(", ")).collect();
-        bail!("{} has no header row with the columns {}", path.display(), choices.join("; or "))
+        bail!(NoHeader(format!("{} has no header row with the columns {}", path.display(), choices.join("; or "))))
     }
 
     /// The first of these columns that the table has.

@@ -87,6 +87,7 @@ fn what_could_mean_two_things_is_named() {
         (0, "20;", "120;", "the mark at (120, 30) is outside its 100 × 80 px"),
         (0, "Class", "Width", "a corner or a centre"),
         (1, "10,20,30,40", "-200,20,240,40", "110 µm across"),
+        (1, "a.tif", "other/a.tif", "names images in two folders"),
         (1, "a.tif", "c.tif", "line 2: the image c.tif is not beside it"),
         (2, "\"classification\":{\"name\"", "\"other\":{\"name\"", "feature 1: the label \"unclassified\""),
         (2, "[[20,30]]", "[[20]]", "feature 1"),
@@ -105,6 +106,22 @@ fn what_could_mean_two_things_is_named() {
     };
     let found = read("a.xml", &FORMS[6].1.replace("\"mitosis\"", "\"None\""), &options).unwrap();
     assert_eq!(found.images[0].marks.iter().map(|mark| mark.label).collect::<Vec<_>>(), [Label::Mitosis]);
+}
+
+#[test]
+fn formats_mix_in_a_folder_but_not_on_one_image() {
+    let folder = folder();
+    let add = |name: &str, text: &str| {
+        fs::write(folder.path().join(name), text).unwrap();
+        read_marked_images(folder.path(), &MarkOptions::default())
+            .map(|found| found.images.len())
+            .map_err(|error| error.to_string())
+    };
+    assert_eq!(
+        [add("a.xml", FORMS[6].1), add("notes.csv", "slide,grade\na,2\n"), add("b.csv", FORMS[0].1)],
+        [Ok(1), Ok(1), Ok(2)]
+    );
+    assert!(add("a.csv", FORMS[0].1).unwrap_err().contains("both mark a.png"));
 }
 
 fn region(path: &Path, wanted: &[&str]) -> anyhow::Result<Region> {

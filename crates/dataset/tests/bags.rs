@@ -44,6 +44,10 @@ fn the_positive_class_is_obvious_or_asked_for() {
     );
     let known = ["dog".into(), "cat".into()];
     assert_eq!(labelled(["cat", "cat", "Cat"], BagOptions { known: Some(&known), ..plain }), Ok(vec![true; 3]));
+    for (labels, positive) in [(["cat", "dog", "cat"], Some("dog")), (["necrosis", "normal", "normal"], None)] {
+        let error = labelled(labels, BagOptions { known: Some(&known), positive, ..plain }).unwrap_err();
+        assert!(error.contains("the model finds \"cat\""), "{error}");
+    }
 }
 
 #[test]
@@ -62,6 +66,7 @@ fn folders_give_classes_splits_and_cases() {
         "train/normal/a.png",
         "test/normal/a.png",
         "test/normal/notes.txt",
+        "test/normal/Masks/a.png",
     ];
     let found = read(&files, None, BagOptions::default()).unwrap();
     let rows: Vec<_> = found.bags.iter().map(|bag| (bag.split.unwrap(), bag.positive, bag.case == "p1")).collect();

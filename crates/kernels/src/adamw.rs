@@ -30,7 +30,14 @@ pub fn adamw(update: AdamW, gradient: &[f32], values: &mut [f32], mean: &mut [f3
 }
 
 vectorised! {
-    fn apply<'a>(_, update: AdamW, gradient: &'a [f32], values: &'a mut [f32], mean: &'a mut [f32], square: &'a mut [f32]) {
+    fn apply<'a>(
+        _,
+        update: AdamW,
+        gradient: &'a [f32],
+        values: &'a mut [f32],
+        mean: &'a mut [f32],
+        square: &'a mut [f32],
+    ) {
         let rate = update.learning_rate / (1. - BETAS.0.powf(update.step as f32));
         let square_scale = (1. - BETAS.1.powf(update.step as f32)).recip();
         let kept = 1. - update.learning_rate * update.weight_decay;

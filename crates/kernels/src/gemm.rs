@@ -93,7 +93,8 @@ vectorised! {
         let largest = |offsets: &[usize]| offsets.iter().fold(0, |most, &offset| most.max(offset));
         let fits = |rows: usize, len: usize| rows.checked_mul(b.width).is_some_and(|needed| needed <= len);
         assert!(largest(a.rows).saturating_add(largest(a.depth)) < a.values.len());
-        assert!(b.width % MAX_LANES == 0 && fits(a.depth.len(), b.values.len()) && fits(a.rows.len(), product.len()));
+        assert!(b.width.is_multiple_of(MAX_LANES));
+        assert!(fits(a.depth.len(), b.values.len()) && fits(a.rows.len(), product.len()));
 
         let lanes = ops.len();
         let mut column = 0;
@@ -103,7 +104,7 @@ vectorised! {
             let mut row = 0;
             macro_rules! blocks {
                 ($vectors:literal: $($rows:literal)*) => {{
-                    $(while row + $rows <= a.rows.len() {
+                    $(while a.rows.len() - row >= $rows {
                         // SAFETY: the assertions above hold, and the block lies within `a`'s rows and `b`'s width.
                         #[allow(unsafe_code)]
                         unsafe { block::<_, $rows, $vectors>(ops, a, b, product, (row, column), store, ahead) };

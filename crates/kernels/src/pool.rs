@@ -39,7 +39,14 @@ fn pool(window: Window, input: &[f32], winners: Option<&mut [u8]>) -> Vec<f32> {
 }
 
 vectorised! {
-    fn pool_row<'a>(_, window: Window, input: &'a [f32], row: usize, output: &'a mut Output, winners: Option<&'a mut [u8]>) {
+    fn pool_row<'a>(
+        _,
+        window: Window,
+        input: &'a [f32],
+        row: usize,
+        output: &'a mut Output,
+        winners: Option<&'a mut [u8]>,
+    ) {
         let (channels, mut winners) = (window.channels, winners);
         let image = &input[row / window.out_height() * window.image_len()..];
         let (mut best, mut places) = (vec![0.; channels], vec![0u32; channels]);
@@ -89,7 +96,8 @@ pub fn max_pool_gradient(window: Window, winners: &[u8], gradient: &[f32]) -> Ve
 vectorised! {
     fn route_to_winners<'a>(_, window: Window, winners: &'a [u8], gradient: &'a [f32], image: &'a mut [f32]) {
         let channels = window.channels;
-        for (pixel, (winners, gradient)) in winners.chunks_exact(channels).zip(gradient.chunks_exact(channels)).enumerate() {
+        let pixels = winners.chunks_exact(channels).zip(gradient.chunks_exact(channels));
+        for (pixel, (winners, gradient)) in pixels.enumerate() {
             let mut place = 0u32;
             for y in window.covered(pixel / window.out_width(), window.height) {
                 for x in window.covered(pixel % window.out_width(), window.width) {

@@ -52,7 +52,15 @@ pub(crate) fn forward(shape: Conv, input: &[f32], weights: &Panels, bias: &[f32]
 
 vectorised! {
     /// The bias and the ReLU keep the order of values, so they can wait until after the maximum.
-    fn pool_ring<'a>(ops, pool: Window, ring: Panel<'a>, rows: Range<usize>, first: usize, bias: &'a [f32], output: &'a mut Output) {
+    fn pool_ring<'a>(
+        ops,
+        pool: Window,
+        ring: Panel<'a>,
+        rows: Range<usize>,
+        first: usize,
+        bias: &'a [f32],
+        output: &'a mut Output,
+    ) {
         let row_len = pool.width * ring.width;
         let rows: Vec<&[f32]> = rows.map(|y| &ring.values[y % ring_rows(pool) * row_len..][..row_len]).collect();
         for (x, output) in output.chunks_exact_mut(pool.channels).enumerate() {

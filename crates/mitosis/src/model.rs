@@ -12,8 +12,6 @@ use whyslide_store::{Decoded, Format, Precision, Tensors};
 
 use crate::{classifier, finder};
 
-const FORMAT: Format = Format { kind: "mitosis model", version: 1 };
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
     pub finder_pixel: Microns,
@@ -81,6 +79,8 @@ pub struct Model {
 }
 
 impl Model {
+    pub const FORMAT: Format = Format { kind: "mitosis model", version: 1 };
+
     /// An untrained model. `backbone` holds a ResNet-18 under torchvision's names.
     pub fn untrained(backbone: Option<&Tensors>, rng: &mut impl Rng) -> Result<Self> {
         let (mut finder, mut classifier) =
@@ -103,7 +103,7 @@ impl Model {
     }
 
     pub fn decode(file: &[u8]) -> Result<Self> {
-        let Decoded { tensors, settings: Header { detector, seen }, checksum } = Tensors::decode(file, FORMAT)?;
+        let Decoded { tensors, settings: Header { detector, seen }, checksum } = Tensors::decode(file, Self::FORMAT)?;
         detector.check()?;
         let finder = Weights::load(finder::layers(), &tensors, "finder.")?;
         let classifier = Weights::load(classifier::layers(), &tensors, "classifier.")?;
@@ -115,7 +115,7 @@ impl Model {
         let mut tensors = Tensors::default();
         self.finder.store(&mut tensors, "finder.", Precision::Half);
         self.classifier.store(&mut tensors, "classifier.", Precision::Half);
-        tensors.encode(FORMAT, &Header { detector: self.settings.clone(), seen: self.seen.clone() })
+        tensors.encode(Self::FORMAT, &Header { detector: self.settings.clone(), seen: self.seen.clone() })
     }
 
     /// Identifies the file that this model was read from.

@@ -15,8 +15,6 @@ use crate::{
     clusters::{self, Cluster},
 };
 
-const FORMAT: Format = Format { kind: "region model", version: 1 };
-
 /// All but the network's weights.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Header {
@@ -41,13 +39,15 @@ pub struct Model {
 }
 
 impl Model {
+    pub const FORMAT: Format = Format { kind: "region model", version: 1 };
+
     pub fn open(path: &Path) -> Result<Self> {
         Self::decode(&whyslide_store::read(path)?)
             .with_context(|| format!("cannot use {} as a region model", path.display()))
     }
 
     pub fn decode(file: &[u8]) -> Result<Self> {
-        let Decoded { tensors, settings: header, checksum } = Tensors::decode::<Header>(file, FORMAT)?;
+        let Decoded { tensors, settings: header, checksum } = Tensors::decode::<Header>(file, Self::FORMAT)?;
         header.recipe.check()?;
         let (layers, is_sound) = match header.recipe.method {
             Method::Fade(network) => (network.layers(), header.axis.positive.len() == network.embedding_size()),
@@ -60,6 +60,6 @@ impl Model {
     pub fn encode(&self) -> Result<Vec<u8>> {
         let mut tensors = Tensors::default();
         self.weights.store(&mut tensors, "", Precision::Single);
-        tensors.encode(FORMAT, &self.header)
+        tensors.encode(Self::FORMAT, &self.header)
     }
 }

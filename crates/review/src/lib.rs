@@ -11,7 +11,7 @@ mod summary;
 pub use folder::{ImageFolder, Job, RUN_LIBRARY};
 pub use mitoses::*;
 pub use regions::*;
-pub use summary::{Row, merge};
+pub use summary::{Row, check_results_folder, merge};
 
 /// Why a result says nothing.
 pub const NO_TISSUE: &str = "no H&E-stained tissue was found, so the image is blank, tiny or not H&E";

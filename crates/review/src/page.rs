@@ -25,8 +25,11 @@ static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
         value.map_or("–".into(), |value| format!("{value:.digits$}"))
     });
     environment.add_filter("url_part", |text: &str| utf8_percent_encode(text, NON_ALPHANUMERIC).to_string());
-    for (name, source) in templates!("base.html" "cards.html" "index.html" "mitoses.html" "mitosis-evaluation.html" "regions.html" "region-evaluation.html" "style.css")
-    {
+    let sources = templates! {
+        "style.css" "base.html" "cards.html" "index.html"
+        "mitoses.html" "mitosis-evaluation.html" "regions.html" "region-evaluation.html"
+    };
+    for (name, source) in sources {
         environment.add_template(name, source).expect("the built-in templates are valid");
     }
     environment

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use anyhow::Result;
+pub(crate) use plotters::chart::SeriesLabelPosition as Corner;
 use plotters::prelude::*;
 
 /// Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -37,7 +38,7 @@ pub(crate) struct Line {
     pub marked: Option<(f64, f64)>,
 }
 
-pub(crate) fn lines(x: Axis, y: Axis, lines: &[Line]) -> Result<String> {
+pub(crate) fn lines(x: Axis, y: Axis, lines: &[Line], legend: Corner) -> Result<String> {
     let mut svg = String::new();
     {
         let area = SVGBackend::with_string(&mut svg, (520, 400)).into_drawing_area();
@@ -64,12 +65,7 @@ pub(crate) fn lines(x: Axis, y: Axis, lines: &[Line]) -> Result<String> {
             drawn.label(name).legend(move |(x, y)| PathElement::new([(x, y), (x + 18, y)], colour.stroke_width(3)));
             chart.draw_series(line.marked.map(|point| Circle::new(point, 5, colour.filled())))?;
         }
-        chart
-            .configure_series_labels()
-            .position(SeriesLabelPosition::LowerLeft)
-            .label_font(FONT)
-            .background_style(WHITE.mix(0.8))
-            .draw()?;
+        chart.configure_series_labels().position(legend).label_font(FONT).background_style(WHITE.mix(0.8)).draw()?;
         area.present()?;
     }
     Ok(svg)

@@ -40,6 +40,7 @@ pub struct Row {
     pub region_model: Option<String>,
     pub warning: Option<String>,
     pub error: Option<String>,
+    pub path: String,
 }
 
 fn rounded(value: f64) -> Option<f64> {
@@ -48,8 +49,9 @@ fn rounded(value: f64) -> Option<f64> {
 
 impl Row {
     fn of(folder: &ImageFolder) -> Self {
-        let image = folder.input().unwrap_or_default().rsplit(['/', '\\']).next().unwrap_or_default().into();
-        let mut row = Self { image, folder: folder.name(), ..Self::default() };
+        let path = folder.input().unwrap_or_default();
+        let image = path.rsplit(['/', '\\']).next().unwrap_or_default().into();
+        let mut row = Self { image, path, folder: folder.name(), ..Self::default() };
         let mitoses = folder.for_job(Job::Mitoses).results().map(|found| found.map(|found| row.add_mitoses(found)));
         let regions = folder.for_job(Job::Regions).results().map(|found| found.map(|found| row.add_regions(found)));
         let error = match (mitoses, regions) {
@@ -88,7 +90,7 @@ impl Row {
     /// A spreadsheet would run text that starts like a formula.
     fn for_spreadsheets(mut self) -> Self {
         let optional = [&mut self.model, &mut self.verdict, &mut self.region_model, &mut self.warning, &mut self.error];
-        for text in optional.into_iter().flatten().chain([&mut self.image, &mut self.folder]) {
+        for text in optional.into_iter().flatten().chain([&mut self.image, &mut self.folder, &mut self.path]) {
             if text.trim_start().starts_with(['=', '+', '-', '@']) {
                 text.insert(0, '\'');
             }
@@ -97,8 +99,24 @@ impl Row {
     }
 }
 
+/// Fails if the folder has a `summary.csv` or `index.html` of somebody's own, which a merge would replace.
+pub fn check_results_folder(results: &Path) -> Result<()> {
+    for (name, sign) in [(SUMMARY, "image,folder,status,"), (INDEX, "Made by whyslide")] {
+        let path = results.join(name);
+        let is_foreign = std::fs::read(&path)
+            .is_ok_and(|bytes| !bytes.is_empty() && !String::from_utf8_lossy(&bytes).contains(sign));
+        ensure!(
+            !is_foreign,
+            "{} is not as whyslide wrote it, and would be replaced: move it, or use another folder",
+            path.display()
+        );
+    }
+    Ok(())
+}
+
 /// Rebuilds `summary.csv` and `index.html` from the inputs' folders.
 pub fn merge(results: &Path) -> Result<Vec<Row>> {
+    check_results_folder(results)?;
     let folders = ImageFolder::all(results, Job::Regions)?;
     ensure!(!folders.is_empty(), "{} holds no results", results.display());
     let rows: Vec<Row> = folders.par_iter().map(Row::of).collect();

@@ -3,7 +3,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use crate::formats::SCANNERS;
 
@@ -11,18 +11,20 @@ use crate::formats::SCANNERS;
 const EXTENSIONS: [&str; 13] =
     ["jpg", "jpeg", "png", "tif", "tiff", "svs", "btf", "tf8", "qptiff", "bmp", "isyntax", "vsi", "jp2"];
 
+pub const EMPTY_FOLDER: &str = "it is a folder that holds no images (folders inside it are not searched)";
+
 /// The images directly in a folder, by name.
 pub fn images_in(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(whyslide_store::entries(folder)?.into_iter().filter(|path| is_image(path)).collect())
 }
 
-/// The inputs, with each folder replaced by its images, and each file once.
+/// The inputs, with each folder replaced by its images, and each file once. A folder without any stays,
+/// to fail as one input among the others.
 pub fn image_files(inputs: &[PathBuf]) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for input in inputs {
-        let images = if input.is_dir() { images_in(input)? } else { vec![input.clone()] };
-        ensure!(!images.is_empty(), "{} holds no images (folders inside it are not searched)", input.display());
-        files.extend(images);
+        let images = if input.is_dir() { images_in(input)? } else { Vec::new() };
+        files.extend(if images.is_empty() { vec![input.clone()] } else { images });
     }
     let mut seen = HashSet::new();
     files.retain(|file| seen.insert(file.canonicalize().unwrap_or_else(|_| file.clone())));

@@ -11,7 +11,7 @@ mod slide;
 mod tissue;
 mod units;
 
-pub use folder::{image_files, images_in};
+pub use folder::{EMPTY_FOLDER, image_files, images_in};
 pub use formats::flat::{Mask, read_mask};
 pub use image::RgbImage;
 pub use lanes::in_lanes;

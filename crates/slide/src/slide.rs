@@ -22,6 +22,8 @@ pub struct Info {
     pub scale_source: Option<&'static str>,
     pub levels: usize,
     pub downsamples: Vec<f64>,
+    /// Only the first is read.
+    pub planes: usize,
     /// What QuPath's coordinates are less than these.
     pub offset: Point,
 }
@@ -42,6 +44,7 @@ pub fn inspect(path: &Path, given: GivenScale) -> Result<Info> {
         scale_source,
         levels: levels.len(),
         downsamples,
+        planes: slide.source.planes,
         offset: *offset,
     })
 }
@@ -89,6 +92,13 @@ impl Slide {
     /// Width and height in full-resolution pixels.
     pub fn size(&self) -> (u32, u32) {
         (self.source.levels[0].width, self.source.levels[0].height)
+    }
+
+    /// Why a result for this file covers only part of it.
+    pub fn warning(&self) -> Option<String> {
+        let planes = self.source.planes;
+        (planes > 1)
+            .then(|| format!("the file has {planes} planes or pages of this size, and only the first was analysed"))
     }
 
     pub(crate) fn has_levels(&self) -> bool {

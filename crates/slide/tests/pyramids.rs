@@ -52,6 +52,16 @@ fn a_level_is_chosen_by_its_true_downsample_and_labels_are_never_levels() {
 }
 
 #[test]
+fn further_planes_are_not_passed_over_in_silence() {
+    let pixels = plain(40, 40, 9);
+    let warning = |planes: &[Page]| {
+        with_file("a.tif", &tiled_tiff(planes), |path| Slide::open(path, GivenScale::default()).unwrap().warning())
+    };
+    assert_eq!(warning(&[page(&pixels, APERIO)]), None);
+    assert!(warning(&[page(&pixels, APERIO), page(&pixels, "")]).unwrap().contains("2 planes"));
+}
+
+#[test]
 fn a_mark_stays_in_place_at_every_zoom() {
     // 1,031 px halves to 515, 257 and 128, so a ratio of sizes would move the far end by up to 7 px.
     let level = |factor: u32| {

@@ -88,6 +88,7 @@ fn only_a_microscopes_resolution_counts_as_a_scale() {
         (ResolutionUnit::Centimeter, 40_000, Some(0.25)),
         (ResolutionUnit::Inch, 50_800, Some(0.5)),
         (ResolutionUnit::Inch, 72, None),
+        (ResolutionUnit::Inch, 4800, None),
         (ResolutionUnit::None, 40_000, None),
     ] {
         let mut bytes = Cursor::new(Vec::new());

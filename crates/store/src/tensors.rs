@@ -1,6 +1,11 @@
 //! Safetensors files whose metadata holds a format, settings and a checksum.
 
-use std::collections::{BTreeMap, HashMap};
+use std::{
+    collections::{BTreeMap, HashMap},
+    fs::File,
+    io::Read,
+    path::Path,
+};
 
 use anyhow::{Context, Result, bail, ensure};
 use half::{f16, slice::HalfFloatSliceExt, vec::HalfFloatVecExt};
@@ -18,6 +23,24 @@ const METADATA_KEY: &str = "whyslide";
 pub struct Format {
     pub kind: &'static str,
     pub version: u32,
+}
+
+impl Format {
+    /// Fails if writing a file of this kind to `path` would destroy something of another kind.
+    pub fn check_destination(self, path: &Path) -> Result<()> {
+        ensure!(!path.is_dir(), "{} is a folder; name a file, such as NAME.safetensors", path.display());
+        let mut start = Vec::new();
+        // The kind is the first thing in the metadata, which is the first thing in the file.
+        File::open(path).and_then(|file| file.take(256).read_to_end(&mut start)).ok();
+        let is_ours = String::from_utf8_lossy(&start).contains(&format!(r#"{{\"kind\":\"{}\""#, self.kind));
+        ensure!(
+            start.is_empty() || is_ours,
+            "{} exists and is not a {}, so it will not be replaced",
+            path.display(),
+            self.kind
+        );
+        Ok(())
+    }
 }
 
 #[derive(Serialize, Deserialize)]

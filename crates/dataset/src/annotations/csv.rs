@@ -5,7 +5,7 @@ use std::{collections::HashMap, path::Path};
 use anyhow::{Result, ensure};
 
 use super::{Shape, Sheet};
-use crate::table::Table;
+use crate::table::{NoHeader, Table};
 
 /// Boxes come first, since a table of boxes may give their centres too.
 const GEOMETRIES: [&[&str]; 4] =
@@ -13,12 +13,18 @@ const GEOMETRIES: [&[&str]; 4] =
 const IMAGE: [&str; 5] = ["image", "filename", "file", "slide", "imagename"];
 const CLASS: [&str; 4] = ["label", "class", "classification", "category"];
 
+/// Whether the table has columns of coordinates. One that cannot be read may have, so it is not passed over.
+pub(crate) fn has_shapes(path: &Path) -> bool {
+    !Table::read_any(path, &GEOMETRIES).is_err_and(|error| error.is::<NoHeader>())
+}
+
 pub(super) fn read(path: &Path) -> Result<Vec<Sheet>> {
     let (table, geometry) = Table::read_any(path, &GEOMETRIES)?;
     let (image, class) = (table.first_of(&IMAGE)?, table.first_of(&CLASS)?);
     ensure!(
         geometry.len() == 4 || table.first_of(&["width", "w"])?.is_none(),
-        "{} has x, y and a width, so x and y could be a corner or a centre: give xmin, ymin, xmax and ymax, or leave the width out",
+        "{} has x, y and a width, so x and y could be a corner or a centre: \
+         give xmin, ymin, xmax and ymax, or leave the width out",
         path.display()
     );
     let mut sheets = if image.is_none() { vec![Sheet::named_after(path, Vec::new())] } else { Vec::new() };

@@ -8,6 +8,7 @@ mod xml;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
+pub(crate) use csv::has_shapes;
 pub use geojson::read_polygons;
 use whyslide_slide::Point;
 

@@ -120,7 +120,8 @@ vectorised! {
         for index in (0..rows[0].len()).step_by(ops.len()) {
             let mut column = [ops.zero(); 6];
             for (value, row) in column.iter_mut().zip(rows) {
-                *value = if index + ops.len() <= row.len() { ops.load(&row[index..]) } else { ops.load_pad(&row[index..]).0 };
+                let rest = &row[index..];
+                *value = if rest.len() >= ops.len() { ops.load(rest) } else { ops.load_pad(rest).0 };
             }
             let column = Input::apply(ops, column);
             for (point, &value) in column.iter().enumerate() {

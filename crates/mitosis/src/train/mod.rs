@@ -165,7 +165,8 @@ pub fn train(
         model.settings = detector.settings;
     } else {
         let threshold = model.settings.threshold;
-        progress.note(&format!("The threshold stays at {threshold}: choosing one needs {FEWEST_TO_CALIBRATE} mitoses in cases set aside as val"));
+        progress
+            .note(&format!("The threshold stays at {threshold}: choosing one needs {FEWEST_TO_CALIBRATE} val mitoses"));
     }
     Model::decode(&model.encode()?)
 }

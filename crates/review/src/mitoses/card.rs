@@ -86,7 +86,8 @@ impl Explainer {
 
     /// Whether the folder's results are already explained by this library.
     pub fn has_explained(&self, folder: &ImageFolder) -> bool {
-        matches!(folder.results::<Mitoses>(), Ok(Some(results)) if results.library.is_some() && results.library == self.id())
+        let used = folder.results::<Mitoses>().ok().flatten().and_then(|results| results.library);
+        used.is_some() && used == self.id()
     }
 
     /// The figure never takes part in its own explanation.

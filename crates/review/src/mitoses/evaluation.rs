@@ -13,7 +13,7 @@ use whyslide_store::write_whole;
 use crate::{
     Card, Explainer,
     page::render,
-    plot::{self, Axis, Line},
+    plot::{self, Axis, Corner, Line},
 };
 
 #[derive(Clone, Debug, Serialize)]
@@ -94,8 +94,12 @@ pub fn write_evaluation(
         points: evaluation.curve.iter().map(|&(_, precision, recall)| (recall, precision)).collect(),
         marked: evaluation.overall.recall.zip(evaluation.overall.precision),
     };
-    let plot =
-        plot::lines(Axis { title: "Recall", range: 0.0..1. }, Axis { title: "Precision", range: 0.0..1. }, &[line])?;
+    let plot = plot::lines(
+        Axis { title: "Recall", range: 0.0..1. },
+        Axis { title: "Precision", range: 0.0..1. },
+        &[line],
+        Corner::LowerLeft,
+    )?;
     let cards = views.correct.iter().chain(&views.false_positive).chain(&views.missed);
     let about = explainer.about(&views.explanations.iter().collect::<Vec<_>>(), cards);
     let page = folder.join("evaluation.html");

@@ -10,8 +10,6 @@ use whyslide_prototypes::Library;
 use whyslide_slide::{Microns, Picture, Point, Scale};
 use whyslide_store::{Decoded, Format, Tensors, write_whole};
 
-const FORMAT: Format = Format { kind: "prototype library", version: 1 };
-
 /// Where a cell is.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Origin {
@@ -56,13 +54,15 @@ pub struct LibraryFile {
 }
 
 impl LibraryFile {
+    pub const FORMAT: Format = Format { kind: "prototype library", version: 1 };
+
     pub fn open(path: &Path) -> Result<Self> {
         Self::decode(&whyslide_store::read(path)?)
             .with_context(|| format!("cannot use {} as a library", path.display()))
     }
 
     fn decode(file: &[u8]) -> Result<Self> {
-        let Decoded { tensors, settings: Self { library, mut examples }, .. } = Tensors::decode(file, FORMAT)?;
+        let Decoded { tensors, settings: Self { library, mut examples }, .. } = Tensors::decode(file, Self::FORMAT)?;
         if let Some(Examples { cells, .. }) = &mut examples {
             ensure!(cells.len() == library.prototypes.len(), "its examples and prototypes differ in number");
             for (index, cell) in cells.iter_mut().enumerate() {
@@ -78,7 +78,7 @@ impl LibraryFile {
         for (index, cell) in self.cells().iter().enumerate() {
             tensors.put_bytes(&format!("picture.{index}"), cell.picture.0.clone());
         }
-        write_whole(path, tensors.encode(FORMAT, self)?)
+        write_whole(path, tensors.encode(Self::FORMAT, self)?)
     }
 
     /// Empty for a library fitted to bare feature vectors.

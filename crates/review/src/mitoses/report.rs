@@ -24,10 +24,14 @@ pub fn publish(folder: &ImageFolder, findings: &Findings, explainer: &Explainer)
     let dots: String = uncarded
         .map(|(_, Figure { at, .. })| format!("M{:.0} {:.0}h0", at.x * record.mpp.x, at.y * record.mpp.y))
         .collect();
-    let page = render(
-        "mitoses.html",
-        context!(record, has_regions => folder.make_way_for_mitoses()?, overview => data_url(overview), analysed => data_url(analysed), density => Density::of(findings), dots, accepted, borderline, cards, about),
-    )?;
+    let values = context! {
+        record, dots, accepted, borderline, cards, about,
+        has_regions => folder.make_way_for_mitoses()?,
+        overview => data_url(overview),
+        analysed => data_url(analysed),
+        density => Density::of(findings),
+    };
+    let page = render("mitoses.html", values)?;
 
     let files = [
         (folder.own_file("csv"), exports::csv(findings).into_bytes()),

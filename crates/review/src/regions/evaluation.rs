@@ -16,7 +16,7 @@ use whyslide_store::write_whole;
 use super::pictures::{coloured, heatmap, shape_plot};
 use crate::{
     page::{OVERVIEW_QUALITY, data_url, render},
-    plot::{self, Axis, Line},
+    plot::{self, Axis, Corner, Line},
 };
 
 /// Each is `None` where the data cannot give it.
@@ -91,7 +91,7 @@ fn f1_plot(evaluation: &RegionEvaluation) -> Result<String> {
     };
     let model = Line { name: Some(evaluation.method.clone()), points, marked: own.zip(evaluation.score.patch_f1) };
     let lines: Vec<Line> = [model].into_iter().chain(evaluation.baselines.iter().filter_map(level)).collect();
-    plot::lines(x, Axis { title: "Patch F1", range: 0.0..1. }, &lines)
+    plot::lines(x, Axis { title: "Patch F1", range: 0.0..1. }, &lines, Corner::LowerLeft)
 }
 
 /// Writes the page, with the paper's Figs. 2 to 4, and the figures as JSON. Gives the page's path.

@@ -1,11 +1,11 @@
 //! Heatmaps and shape functions.
 
 use anyhow::Result;
-use whyslide_fade::{Measure, Sweep};
+use whyslide_fade::{Direction, Measure, Sweep};
 use whyslide_regions::{Recipe, RegionMap};
 use whyslide_slide::RgbImage;
 
-use crate::plot::{self, Axis, Line};
+use crate::plot::{self, Axis, Corner, Line};
 
 /// Viridis, which reads the same to colour-blind eyes and in grey.
 const RAMP: [[f32; 3]; 5] = [[68., 1., 84.], [59., 82., 139.], [33., 145., 140.], [94., 201., 98.], [253., 231., 37.]];
@@ -71,6 +71,9 @@ pub(super) fn shape_plot(map: &RegionMap, sweep: &Sweep) -> Result<Option<String
         .chain((1..=STRONGEST).zip(&order).map(|(rank, &index)| line(index, Some(format!("patch {rank}")))))
         .collect();
     let title = if sweep.measure == Measure::Distance { "Distance d(t)" } else { "Position (0 negative, 1 positive)" };
+    // Only the distance from the whole image falls as a patch returns.
+    let falls = sweep.measure == Measure::Distance && sweep.direction == Direction::Out;
+    let legend = if falls { Corner::UpperRight } else { Corner::UpperLeft };
     let y = Axis::around(title, lines.iter().flat_map(|line| &line.points).map(|point| point.1));
-    plot::lines(Axis { title: "t (0 faded, 1 as it is)", range: 0.0..1. }, y, &lines).map(Some)
+    plot::lines(Axis { title: "t (0 faded, 1 as it is)", range: 0.0..1. }, y, &lines, legend).map(Some)
 }

@@ -7,7 +7,7 @@ use geo::Area;
 use minijinja::context;
 use serde::{Deserialize, Serialize};
 use whyslide_regions::{Mapper, Recipe, RegionMap};
-use whyslide_slide::{Picture, Point, Scale, Slide, encode_png};
+use whyslide_slide::{Picture, Point, Scale, Slide, Tissue, encode_png};
 use whyslide_store::{write_whole, write_whole_with};
 
 use super::{
@@ -81,6 +81,8 @@ pub fn publish_regions(
     let grid = Grid::new(slide, view, recipe.sweep.patch);
     let (outlines, marked_area, patches) =
         (grid.outlines(map), grid.area(&map.marked), map.counted.iter().filter(|&&counted| counted).count());
+    // A far larger image has been searched for tissue already.
+    let is_bare = patches == 0 || map.verdict.is_some() && Tissue::of(slide)?.area_mm2() == 0.;
     let in_mm2 = |pixels: f64| slide.known_scale().map(|scale| scale.area_mm2(pixels));
     let record = RegionRecord {
         format: FORMAT,
@@ -96,7 +98,7 @@ pub fn publish_regions(
         verdict: map.verdict.map(|positive| classes[usize::from(positive)].clone()),
         patch_size: [grid.rect(0).width(), grid.rect(0).height()],
         patches,
-        warning: (patches == 0).then(|| NO_TISSUE.into()),
+        warning: slide.warning().or(is_bare.then(|| NO_TISSUE.into())),
         positive_patches: map.marked.iter().filter(|&&marked| marked).count(),
         positive_share: marked_area / grid.area(&map.counted).max(1.),
         positive_mm2: in_mm2(marked_area),

@@ -85,6 +85,8 @@ pub(crate) struct Source {
     pub scale: Option<(Scale, &'static str)>,
     /// Where the scanned area starts, for formats whose level 0 covers the whole glass.
     pub offset: Point,
+    /// How many images of the full size the file has, as a stack of focal planes does. Only the first is read.
+    pub planes: usize,
     pub reader: Box<dyn Reader>,
 }
 
@@ -96,7 +98,14 @@ impl Source {
         reader: impl Reader + 'static,
     ) -> Self {
         let scale = scale.filter(|(scale, _)| scale.is_plausible());
-        Self { format: format.into(), levels, scale, offset: Point { x: 0., y: 0. }, reader: Box::new(reader) }
+        Self {
+            format: format.into(),
+            levels,
+            scale,
+            offset: Point { x: 0., y: 0. },
+            planes: 1,
+            reader: Box::new(reader),
+        }
     }
 
     pub fn in_memory(pixels: std::sync::Arc<image::RgbImage>) -> Self {
@@ -105,6 +114,7 @@ impl Source {
 
     /// Reads headers only.
     pub fn open(path: &Path) -> Result<Self> {
+        ensure!(!path.is_dir(), "it is a folder, not an image");
         let mut start = Vec::new();
         File::open(path).and_then(|file| file.take(132).read_to_end(&mut start)).context("cannot read the file")?;
         ensure!(!start.is_empty(), "the file is empty");

@@ -21,8 +21,9 @@ const NAMES: [&str; 6] = [
     "libopenslide.so.0",
     "libopenslide-0.dll",
 ];
-const ADVICE: &str = "Get OpenSlide 4 from your package manager or https://openslide.org/download/, or with `pip install openslide-bin`, \
-    and if it is not on the library path, set WHYSLIDE_OPENSLIDE to the library's file";
+const ADVICE: &str = "Get OpenSlide 4 from your package manager or https://openslide.org/download/, \
+    or with `pip install openslide-bin`, and if it is not on the library path, \
+    set WHYSLIDE_OPENSLIDE to the library's file";
 
 type Handle = *mut c_void;
 

@@ -7,6 +7,8 @@ use lru::LruCache;
 /// A level, and a column and row of its chunks.
 type Key = (usize, (u32, u32));
 type Slot = Arc<OnceLock<Result<Arc<RgbImage>, String>>>;
+/// Each with the bytes counted for it.
+type Entries = LruCache<Key, (Slot, usize)>;
 
 /// What an entry costs beyond its pixels, so that missing tiles are bounded too.
 const OVERHEAD: usize = 512;
@@ -14,8 +16,8 @@ const OVERHEAD: usize = 512;
 /// The chunks decoded most recently. Two threads that want one chunk decode it once.
 pub(super) struct Cache {
     most_bytes: usize,
-    /// The entries with the bytes counted for each, and their sum.
-    state: Mutex<(LruCache<Key, (Slot, usize)>, usize)>,
+    /// With the sum of their bytes.
+    state: Mutex<(Entries, usize)>,
 }
 
 impl Cache {

@@ -68,6 +68,8 @@ fn microns_in(unit: &str) -> Option<f64> {
 
 fn resolution(page: &Page, description: &str) -> Option<Scale> {
     let unit = match page.resolution_unit {
+        // Desktop scanners go up to 9,600 dpi, which a low magnification could pass for.
+        None | Some(2) if page.resolution?[0] <= 9600. && page.resolution?[0] % 300. == 0. => return None,
         None | Some(2) => 25_400.,
         Some(3) => 10_000.,
         // ImageJ names its unit in the description.

@@ -49,12 +49,16 @@ pub(super) fn open(path: &Path) -> Result<Source> {
     }
     let strips = if base.is_tiled { 0 } else { (base.size.0 as usize * 3 * STRIP_ROWS).min(2 << 30) };
     let cache = Cache::new(CACHE_BYTES_PER_THREAD * rayon::current_num_threads() + strips);
-    Ok(Source::new(
-        format,
-        levels.iter().map(|level| Level::of(level.size, base.size)).collect(),
-        scale,
-        Tiff { levels, cache },
-    ))
+    let planes = pages.iter().filter(|page| page.size == base.size && page.is_tiled == base.is_tiled).count();
+    Ok(Source {
+        planes,
+        ..Source::new(
+            format,
+            levels.iter().map(|level| Level::of(level.size, base.size)).collect(),
+            scale,
+            Tiff { levels, cache },
+        )
+    })
 }
 
 /// Labels and macro images are told by their name, their shape, and by being in strips.
