@@ -1,8 +1,8 @@
 //! Heatmaps and shape functions.
 
 use anyhow::Result;
-use whyslide_fade::{Direction, Measure, Sweep};
-use whyslide_regions::{Recipe, RegionMap};
+use whyslide_fade::{Measure, Sweep};
+use whyslide_regions::{Method, Recipe, RegionMap};
 use whyslide_slide::RgbImage;
 
 use crate::plot::{self, Axis, Corner, Line};
@@ -16,7 +16,9 @@ const MOST_SHAPES: usize = 700;
 
 /// The scores at the two ends of the colour ramp. ω is always its middle, so that colours compare between images.
 pub(super) fn ramp_ends(recipe: &Recipe) -> [f32; 2] {
-    let reach = recipe.rule.threshold.abs().max(0.05);
+    // Positions have no natural zero, but their classes lie 1 apart. Other scores start from 0.
+    let is_position = recipe.method != Method::Clusters && recipe.sweep.measure == Measure::Position;
+    let reach = if is_position { 1. } else { recipe.rule.threshold.abs().max(0.05) };
     [recipe.rule.threshold - reach, recipe.rule.threshold + reach]
 }
 
@@ -71,8 +73,7 @@ pub(super) fn shape_plot(map: &RegionMap, sweep: &Sweep) -> Result<Option<String
         .chain((1..=STRONGEST).zip(&order).map(|(rank, &index)| line(index, Some(format!("patch {rank}")))))
         .collect();
     let title = if sweep.measure == Measure::Distance { "Distance d(t)" } else { "Position (0 negative, 1 positive)" };
-    // Only the distance from the whole image falls as a patch returns.
-    let falls = sweep.measure == Measure::Distance && sweep.direction == Direction::Out;
+    let falls = order.first().is_some_and(|top| map.shapes[top].first() > map.shapes[top].last());
     let legend = if falls { Corner::UpperRight } else { Corner::UpperLeft };
     let y = Axis::around(title, lines.iter().flat_map(|line| &line.points).map(|point| point.1));
     plot::lines(Axis { title: "t (0 faded, 1 as it is)", range: 0.0..1. }, y, &lines, legend).map(Some)
