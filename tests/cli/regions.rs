@@ -5,10 +5,10 @@ use whyslide::{
 
 use super::*;
 
-/// A quarter of the usual resolution, so that a patch holds a few cells.
+/// An eighth of the usual resolution, so that each patch of tumour holds a like mix of cells.
 fn tissue(desk: &Desk, name: &str, (width, height): (u32, u32), tumour_up_to: u32, seed: u64) {
-    let painted = paint_partly(4 * width, 4 * height, seed, |x, _| x < 4. * tumour_up_to as f32).pixels;
-    desk.write(name, encode_png(&RgbImage::from_fn(width, height, |x, y| painted[(4 * x, 4 * y)])).unwrap());
+    let painted = paint_partly(8 * width, 8 * height, seed, |x, _| x < 8. * tumour_up_to as f32).pixels;
+    desk.write(name, encode_png(&RgbImage::from_fn(width, height, |x, y| painted[(8 * x, 8 * y)])).unwrap());
 }
 
 /// Twelve images of mixed sizes, with a scale of 1 µm/px and masks. The left 64 px of a positive one are tumour.
