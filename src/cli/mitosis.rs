@@ -13,7 +13,7 @@ use whyslide::{
 use super::{
     Bars, Status,
     common::{self, Common, Marks, ModelChoice},
-    list, say, say_json, shown,
+    list, say, say_json, shown, warn_of_overlap,
 };
 
 #[derive(Subcommand)]
@@ -222,10 +222,7 @@ impl Eval {
         let page = self.output.map(|folder| write_evaluation(&folder, &evaluation, &views, &explainer)).transpose()?;
         bars.clear();
         evaluation.failed.iter().for_each(|failure| eprintln!("error: left out {failure}"));
-        evaluation
-            .overlap
-            .iter()
-            .for_each(|warning| eprintln!("warning: overlap with training data. {}", warning.message));
+        warn_of_overlap(&evaluation.overlap);
         if self.json {
             say_json(&evaluation)?;
         } else {

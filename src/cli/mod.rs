@@ -16,7 +16,7 @@ use clap::{Parser, Subcommand};
 use common::Common;
 use progress::Bars;
 use serde::Serialize;
-use whyslide::{Outcome, review, slide};
+use whyslide::{Outcome, dataset::OverlapWarning, review, slide};
 
 /// Finds mitoses and tumour regions in H&E images, and shows why. For research use only.
 #[derive(Parser)]
@@ -86,6 +86,10 @@ fn say_json(value: &impl Serialize) -> Result<()> {
 /// A number, or a dash where there is none.
 fn shown(value: Option<f64>, digits: usize) -> String {
     value.map_or("-".into(), |value| format!("{value:.digits$}"))
+}
+
+fn warn_of_overlap(warnings: &[OverlapWarning]) {
+    warnings.iter().for_each(|warning| eprintln!("warning: overlap with training data. {}", warning.message));
 }
 
 /// Prints a line for each input. `describe` gives its summary and any warning.

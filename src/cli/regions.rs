@@ -15,7 +15,7 @@ use whyslide_store::write_whole;
 use super::{
     Bars, Status,
     common::{self, Common},
-    list, say, say_json, shown,
+    list, say, say_json, shown, warn_of_overlap,
 };
 
 #[derive(Subcommand)]
@@ -238,10 +238,7 @@ impl Eval {
         let page =
             self.output.map(|folder| write_region_evaluation(&folder, &evaluation, &evaluator.exhibits)).transpose()?;
         bars.clear();
-        evaluation
-            .overlap
-            .iter()
-            .for_each(|warning| eprintln!("warning: overlap with training data. {}", warning.message));
+        warn_of_overlap(&evaluation.overlap);
         evaluation.caveats.iter().for_each(|caveat| eprintln!("warning: {caveat}"));
         if self.json {
             return say_json(&evaluation);

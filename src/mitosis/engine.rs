@@ -49,9 +49,10 @@ impl Engine {
         let (all_tissue, fingerprint, settings) = (Tissue::of(slide)?, file_fingerprint(path)?, self.settings());
         let (has_tissue, (region_file, region)) = (all_tissue.area_mm2() > 0., region.unzip());
         let tissue = region.into_iter().fold(all_tissue, Tissue::limited_to);
+        let tissue_mm2 = tissue.area_mm2();
         let warnings = [
             (!has_tissue, NO_TISSUE),
-            (tissue.area_mm2() == 0., "the region holds no tissue, so nothing was counted"),
+            (tissue_mm2 == 0., "the region holds no tissue, so nothing was counted"),
             (tissue.is_foreign, FOREIGN),
             (tissue.is_grey, "the image is grey, and the model knows only the colours of H&E"),
         ];
@@ -72,7 +73,7 @@ impl Engine {
                 .or(warnings.into_iter().find_map(|(applies, warning)| applies.then(|| warning.into()))),
             model: self.model.clone(),
             settings,
-            tissue_mm2: tissue.area_mm2(),
+            tissue_mm2,
             hotspot: Hotspot::find(&accepted, settings.area_mm2, slide, &tissue),
         };
         Findings::new(record, candidates, slide, &tissue)

@@ -20,7 +20,7 @@ pub use frozen::Frozen;
 pub use layer::{Layer, Layers};
 pub use pretrained::imagenet_resnet18;
 pub use progress::Progress;
-pub use tensor::{Normalisation, image_batch, tensor, tensor_beside, values};
+pub use tensor::{Normalisation, image_batch, rows, tensor, tensor_beside, values};
 pub use trainer::{Schedule, Trainer};
 pub use weights::Weights;
 pub use whyslide_kernels::vector_bits;

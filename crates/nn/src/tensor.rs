@@ -33,6 +33,11 @@ pub fn values<const D: usize>(tensor: Tensor<D>) -> Vec<f32> {
     tensor.into_data().try_into_vec().expect("every tensor holds f32")
 }
 
+pub fn rows(matrix: Tensor<2>) -> Vec<Vec<f32>> {
+    let [_, width] = matrix.dims();
+    values(matrix).chunks(width).map(<[f32]>::to_vec).collect()
+}
+
 /// The network input for RGB images of one size, laid end to end.
 pub fn image_batch<Level: Copy + Into<f32> + Sync>(
     pixels: &[Level],

@@ -98,7 +98,7 @@ pub fn load_bags<'a>(bags: &[&'a Bag], pixel: Option<Microns>, patch: usize) -> 
             );
         }
         let view = working_view(&slide, pixel, patch)?;
-        let is_sample = u64::from(view.width) * u64::from(view.height) > MOST_BAG_PIXELS;
+        let is_sample = view.pixels() > MOST_BAG_PIXELS;
         Ok(LoadedBag {
             bag,
             pixels: if is_sample { mosaic(&slide, view, patch)? } else { slide.read(view)? },

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use whyslide_fade::Rect;
 use whyslide_nn::{
-    Frozen, Layer, Layers, Normalisation, Progress, Schedule, Tensor, Trainer, Weights, image_batch, values,
+    Frozen, Layer, Layers, Normalisation, Progress, Schedule, Tensor, Trainer, Weights, image_batch, rows,
 };
 use whyslide_slide::RgbImage;
 
@@ -53,8 +53,7 @@ fn batch(patches: &[(&RgbImage, Rect)]) -> Tensor<4> {
 }
 
 fn codes(net: &Frozen, patches: &[(&RgbImage, Rect)]) -> Vec<Vec<f32>> {
-    let of_batch = |patches| values(encode(net, batch(patches))).chunks(CODE).map(<[f32]>::to_vec).collect::<Vec<_>>();
-    patches.par_chunks(BATCH).flat_map_iter(of_batch).collect()
+    patches.par_chunks(BATCH).flat_map_iter(|patches| rows(encode(net, batch(patches)).flatten(1, 3))).collect()
 }
 
 fn patches_of(image: &RgbImage, side: usize) -> impl Iterator<Item = (&RgbImage, Rect)> {

@@ -150,9 +150,7 @@ impl Mapper {
     /// `advance` is told each share of the work done.
     pub fn map(&self, slide: &Slide, advance: &(dyn Fn(f64) + Sync)) -> Result<RegionMap> {
         let (view, (width, height)) = (self.view(slide)?, self.header.largest);
-        if u64::from(view.width) * u64::from(view.height)
-            > (FAR_LARGER * u64::from(width) * u64::from(height)).min(MOST_BAG_PIXELS)
-        {
+        if view.pixels() > (FAR_LARGER * u64::from(width) * u64::from(height)).min(MOST_BAG_PIXELS) {
             return blocks::map(self, slide, view, advance);
         }
         Ok(self.map_bag(&slide.read(view)?)).inspect(|_| advance(1.))

@@ -43,6 +43,10 @@ pub(crate) fn data_url(picture: &Picture) -> String {
     format!("data:image/jpeg;base64,{}", STANDARD.encode(&picture.0))
 }
 
+pub(crate) fn overview_url(pixels: &RgbImage) -> Result<String> {
+    Ok(data_url(&Picture::encode(pixels, OVERVIEW_QUALITY)?))
+}
+
 /// The whole slide, small enough for a page.
 pub(crate) fn overview(slide: &Slide) -> Result<RgbImage> {
     let ((width, height), scale) = (slide.size(), slide.scale());

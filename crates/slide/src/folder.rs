@@ -5,7 +5,7 @@ use std::{
 
 use anyhow::Result;
 
-use crate::formats::SCANNERS;
+use crate::formats::{SCANNERS, has_extension};
 
 /// Beside the scanners' own. A few that cannot be read are here so that they are reported, not passed over.
 const EXTENSIONS: [&str; 13] =
@@ -34,9 +34,5 @@ pub fn image_files(inputs: &[PathBuf]) -> Result<Vec<PathBuf>> {
 fn is_image(path: &Path) -> bool {
     // macOS leaves a hidden "._" twin beside each file on shared drives.
     let is_hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-    !is_hidden
-        && !path.is_dir()
-        && path
-            .extension()
-            .is_some_and(|found| EXTENSIONS.iter().chain(&SCANNERS).any(|known| found.eq_ignore_ascii_case(known)))
+    !is_hidden && !path.is_dir() && (has_extension(path, &EXTENSIONS) || has_extension(path, &SCANNERS))
 }

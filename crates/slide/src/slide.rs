@@ -61,6 +61,12 @@ pub struct View {
     pub height: u32,
 }
 
+impl View {
+    pub fn pixels(&self) -> u64 {
+        u64::from(self.width) * u64::from(self.height)
+    }
+}
+
 /// An image or whole slide, and its scale.
 #[derive(Clone)]
 pub struct Slide {

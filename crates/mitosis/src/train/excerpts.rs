@@ -34,7 +34,7 @@ pub(super) fn fields_of(
     let mut cut = || {
         settings.admit(slide.scale())?;
         let whole = slide.whole(Microns(slide.scale().x.min(slide.scale().y).max(FINEST_MPP)));
-        let is_small = u64::from(whole.width) * u64::from(whole.height) <= allowance;
+        let is_small = whole.pixels() <= allowance;
         let views = if is_small { vec![whole] } else { sample(image, &slide, whole, allowance, rng)? };
         views.into_iter().map(|view| Field::read(&slide, view, &image.marks)).collect::<Result<_>>()
     };

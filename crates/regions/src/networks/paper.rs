@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 use whyslide_fade::{Edit, Editor, Embedding, Image, Rect};
-use whyslide_nn::{Frozen, Layer, Layers, Tensor, image_batch, ops::Pool, tensor, tensor_beside, values};
+use whyslide_nn::{Frozen, Layer, Layers, Tensor, image_batch, ops::Pool, rows, tensor, tensor_beside, values};
 
 use super::Network;
 
@@ -63,10 +63,6 @@ pub(crate) fn forward(net: &dyn Layers, images: Tensor<4>) -> Tensor<2> {
 
 fn input(images: &[Image]) -> Tensor<4> {
     image_batch(&Image::stacked(images), images[0].height, images[0].width, Network::Paper.normalisation())
-}
-
-fn rows(embeddings: Tensor<2>) -> Vec<Embedding> {
-    values(embeddings).chunks(EMBEDDING).map(<[f32]>::to_vec).collect()
 }
 
 pub(super) fn embed(net: &Frozen, images: &[Image]) -> Vec<Embedding> {

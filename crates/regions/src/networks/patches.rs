@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 use whyslide_dataset::augment::turn;
 use whyslide_fade::{Edit, Editor, Embedding, Image, Rect, grid};
-use whyslide_nn::{Frozen, Layer, Layers, Tensor, image_batch, resnet, tensor_beside, values};
+use whyslide_nn::{Frozen, Layer, Layers, Tensor, image_batch, resnet, rows, tensor_beside, values};
 
 use super::Network;
 
@@ -56,10 +56,7 @@ fn each_alone<T: Sync>(net: &Frozen, items: &[T], patch: impl Fn(&T) -> Image + 
             );
         }
         let views = forward(net, image_batch(pixels.as_flattened(), side, side, Network::Patches.normalisation()));
-        values(views.reshape([patches.len(), VIEWS.len(), EMBEDDING]).mean_dim(1))
-            .chunks(EMBEDDING)
-            .map(<[f32]>::to_vec)
-            .collect::<Vec<_>>()
+        rows(views.reshape([patches.len(), VIEWS.len(), EMBEDDING]).mean_dim(1).flatten(1, 2))
     };
     items.par_chunks(BATCH).flat_map_iter(of_batch).collect()
 }

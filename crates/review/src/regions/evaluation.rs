@@ -10,12 +10,12 @@ use minijinja::{Value, context};
 use serde::Serialize;
 use whyslide_dataset::OverlapWarning;
 use whyslide_regions::{Recipe, RegionMap};
-use whyslide_slide::{Picture, RgbImage};
+use whyslide_slide::RgbImage;
 use whyslide_store::write_whole;
 
 use super::pictures::{coloured, heatmap, shape_plot};
 use crate::{
-    page::{OVERVIEW_QUALITY, data_url, render},
+    page::{overview_url, render},
     plot::{self, Axis, Corner, Line},
 };
 
@@ -60,17 +60,15 @@ pub struct Exhibit {
 
 impl Exhibit {
     fn shown(&self) -> Result<Value> {
-        let (size, url) = (self.pixels.dimensions(), |pixels: &RgbImage| {
-            Picture::encode(pixels, OVERVIEW_QUALITY).map(|picture| data_url(&picture))
-        });
+        let size = self.pixels.dimensions();
         let mask = self.truth.as_ref().map(|truth| {
-            url(&coloured(&self.pixels, size, self.recipe.sweep.patch, |index| Some(f32::from(truth[index]))))
+            overview_url(&coloured(&self.pixels, size, self.recipe.sweep.patch, |index| Some(f32::from(truth[index]))))
         });
         Ok(context! {
             name => self.name,
-            plain => url(&self.pixels)?,
+            plain => overview_url(&self.pixels)?,
             mask => mask.transpose()?,
-            heat => url(&heatmap(&self.pixels, size, &self.map, &self.recipe))?,
+            heat => overview_url(&heatmap(&self.pixels, size, &self.map, &self.recipe))?,
         })
     }
 }

@@ -17,7 +17,7 @@ use super::{
 use crate::{
     ImageFolder, NO_TISSUE,
     folder::{FORMAT, HEATMAP},
-    page::{OVERVIEW_QUALITY, data_url, overview, render},
+    page::{data_url, overview, overview_url, render},
     qupath::{self, Class},
 };
 
@@ -113,12 +113,11 @@ pub fn publish_regions(
     let top = top.collect::<Result<Vec<_>>>()?;
     let plain = overview(slide)?;
     let heat = heatmap(&plain, (view.width, view.height), map, &recipe);
-    let [plain_url, heat_url] =
-        [&plain, &heat].map(|pixels| Picture::encode(pixels, OVERVIEW_QUALITY).map(|picture| data_url(&picture)));
+
     let values = context! {
         record, top,
-        plain => plain_url?,
-        heat => heat_url?,
+        plain => overview_url(&plain)?,
+        heat => overview_url(&heat)?,
         outline => svg_path(&outlines),
         ramp => ramp_ends(&recipe),
         plot => shape_plot(map, &recipe.sweep)?,

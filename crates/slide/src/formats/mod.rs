@@ -23,6 +23,10 @@ const MOST_SIDE: u32 = 1 << 20;
 /// Formats that only OpenSlide reads, although some are TIFF or JPEG on the outside.
 pub(crate) const SCANNERS: [&str; 10] = ["ndpi", "mrxs", "scn", "bif", "vms", "vmu", "svslide", "dcm", "czi", "avs"];
 
+pub(crate) fn has_extension(path: &Path, among: &[&str]) -> bool {
+    path.extension().is_some_and(|found| among.iter().any(|known| found.eq_ignore_ascii_case(known)))
+}
+
 /// One resolution of a slide.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Level {
@@ -118,10 +122,9 @@ impl Source {
         let mut start = Vec::new();
         File::open(path).and_then(|file| file.take(132).read_to_end(&mut start)).context("cannot read the file")?;
         ensure!(!start.is_empty(), "the file is empty");
-        let is_scanners =
-            path.extension().is_some_and(|found| SCANNERS.iter().any(|known| found.eq_ignore_ascii_case(known)));
+
         let source = match image::guess_format(&start) {
-            _ if is_scanners || start.get(128..) == Some(b"DICM") => openslide::open(path)?,
+            _ if has_extension(path, &SCANNERS) || start.get(128..) == Some(b"DICM") => openslide::open(path)?,
             _ if [b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"].iter().any(|magic| start.starts_with(*magic)) => {
                 tiff::open(path)?
             }
