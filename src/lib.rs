@@ -13,10 +13,13 @@
 //! ```
 
 mod batch;
+#[doc(hidden)]
+pub mod cli;
 mod demo;
 mod limit;
 pub mod mitosis;
 pub mod regions;
+pub mod view;
 
 pub use batch::Outcome;
 pub use demo::{Demo, demo};

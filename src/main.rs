@@ -1,8 +1,7 @@
-mod cli;
-
 use std::process::ExitCode;
 
 use clap::Parser;
+use whyslide::cli;
 
 // The networks make and drop large tensors all the time, which the system's allocator maps afresh each time.
 #[global_allocator]

@@ -2,14 +2,14 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
-use clap::{Args, ValueEnum};
-use whyslide::{
+use crate::{
     Progress,
     dataset::{MarkOptions, MarkedImage, read_marked_images},
     mitosis::{Model, library_beside, starter_model},
     slide::GivenScale,
 };
+use anyhow::{Result, ensure};
+use clap::{Args, ValueEnum};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Device {

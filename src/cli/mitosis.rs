@@ -1,14 +1,14 @@
 use std::path::PathBuf;
 
-use anyhow::Result;
-use clap::{Args, Subcommand};
-use whyslide::{
+use crate::{
     Limit,
     dataset::{Split, select_split},
     mitosis::{self, Done, Engine, Evaluator, Fades, HOTSPOT_MM2, Inputs, Model, Recipe, Run, Start},
     review::{Evaluation, Explainer, Score, Views, write_evaluation},
     slide::image_files,
 };
+use anyhow::Result;
+use clap::{Args, Subcommand};
 
 use super::{
     Bars, Status,

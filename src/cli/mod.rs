@@ -1,22 +1,24 @@
 //! The command line: parses, calls the library and prints.
 
 mod common;
+mod curate;
 mod mitosis;
 mod progress;
 mod prototypes;
 mod regions;
+mod view;
 
 use std::{
     io::{self, Write},
     path::{Path, PathBuf},
 };
 
+use crate::{Outcome, dataset::OverlapWarning, review, slide};
 use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
 use common::Common;
 use progress::Bars;
 use serde::Serialize;
-use whyslide::{Outcome, dataset::OverlapWarning, review, slide};
 
 /// Finds mitoses and tumour regions in H&E images, and shows why. For research use only.
 #[derive(Parser)]
@@ -53,6 +55,11 @@ enum Command {
     /// Learn from one label per image, and map the patches that carry it
     #[command(subcommand)]
     Regions(regions::Command),
+    /// Check, overrule and teach the model in the browser
+    View(view::Arguments),
+    /// Export what was reviewed, and curate a library of examples
+    #[command(subcommand)]
+    Review(curate::Command),
     /// Rebuild summary.csv and index.html from the per-image folders
     Merge {
         #[arg(value_name = "DIR")]
@@ -134,7 +141,7 @@ impl Command {
     fn run(self, common: &Common, bars: &Bars) -> Result<Status> {
         match self {
             Self::Demo { output } => {
-                let pages = whyslide::demo(&output, common.seed, bars)?;
+                let pages = crate::demo(&output, common.seed, bars)?;
                 bars.clear();
                 say!("The image is painted, not real tissue; the models and their explanations are the real ones.");
                 say!("Regions: {}", std::path::absolute(pages.regions)?.display());
@@ -151,6 +158,8 @@ impl Command {
             Self::Mitosis(command) => return command.run(common, bars),
             Self::Regions(command) => return command.run(common, bars),
             Self::Prototypes(command) => command.run(common, bars)?,
+            Self::View(arguments) => return arguments.run(common, bars),
+            Self::Review(command) => return command.run(common, bars),
             Self::Merge { results } => {
                 let rows = review::merge(&results)?;
                 let failed = rows.iter().filter(|row| row.error.is_some()).count();

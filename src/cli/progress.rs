@@ -3,8 +3,8 @@ use std::{
     time::{Duration, Instant},
 };
 
+use crate::Progress;
 use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
-use whyslide::Progress;
 
 /// How often a log file gets a line in place of the bar.
 const LOG_EVERY: Duration = Duration::from_secs(30);

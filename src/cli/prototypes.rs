@@ -1,15 +1,15 @@
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
-use clap::Subcommand;
-use serde_json::json;
-use whyslide::{
+use crate::{
     dataset::{MarkedImage, Split, is_marked_dataset, select_split},
     mitosis::{Engine, Source, fidelity_on, fit_library},
     prototypes::{Fidelity, Settings, fit, read_npz},
     review::LibraryFile,
     slide::image_files,
 };
+use anyhow::{Context, Result};
+use clap::Subcommand;
+use serde_json::json;
 
 use super::{
     Bars,

@@ -1,15 +1,15 @@
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
-use clap::{Args, Subcommand, ValueEnum};
-use serde::de::{DeserializeOwned, IntoDeserializer, value};
-use whyslide::{
+use crate::{
     dataset::{BagOptions, Bags, Split, read_bags, select_split},
     fade::{Direction, Fill, Measure, Summary},
     regions::{self, Evaluator, Mapper, Model, Recipe, Rule, training_bags},
     review::{RegionEvaluation, RegionRecord, write_region_evaluation},
     slide::image_files,
 };
+use anyhow::Result;
+use clap::{Args, Subcommand, ValueEnum};
+use serde::de::{DeserializeOwned, IntoDeserializer, value};
 use whyslide_store::write_whole;
 
 use super::{

@@ -20,6 +20,8 @@ struct Member {
 }
 
 pub(crate) struct Pool {
+    /// The method's settings for a threshold and a floor.
+    pub method: fn(f32, f32) -> Settings,
     seed: u64,
     /// Keyed by a hash of the seed and the cell, so that the sample does not depend on the order of the images,
     /// and a copy of an image adds nothing.
@@ -28,7 +30,7 @@ pub(crate) struct Pool {
 
 impl Pool {
     pub fn new(seed: u64) -> Self {
-        Self { seed, members: BTreeMap::new() }
+        Self { method: Settings::new, seed, members: BTreeMap::new() }
     }
 
     /// With a `matching`, the candidates get their true labels.
@@ -108,7 +110,7 @@ impl Pool {
             candidates.push_unselectable(&figure.features, figure.score)?;
         }
         let settings =
-            Settings { leave_self_out: true, seed: self.seed, ..Settings::new(settings.threshold, settings.floor) };
+            Settings { leave_self_out: true, seed: self.seed, ..(self.method)(settings.threshold, settings.floor) };
         let Fitted { library, rows } = fit(&candidates, &settings)?;
         let cells = rows.into_iter().map(|row| examples.cells[row].clone()).collect();
         Ok(LibraryFile { library, examples: Some(Examples { cells, ..examples }) })

@@ -1,0 +1,1 @@
+//! The server and page in which results are reviewed.
