@@ -1,11 +1,11 @@
-//! Convolution: checks the sizes, then picks Winograd's method or the direct one.
+//! Convolution: checks the sizes, then picks Winograd's method, a plain matrix product or the direct method.
 
 use rayon::prelude::*;
 
 use crate::{
     Window,
     buffer::written,
-    direct,
+    dense, direct,
     gemm::Panels,
     max_pool, pooled,
     simd::MAX_LANES,
@@ -81,8 +81,12 @@ pub fn conv(shape: Conv, input: &[f32], weights: &PackedWeights, finish: Finish)
     assert!(input.len() == shape.input.len() && weights.layer == shape.layer());
     assert!(finish.bias.is_none_or(|bias| bias.len() == shape.outputs));
     assert!(finish.residual.is_none_or(|residual| residual.len() == shape.out_len()));
-    let forward = if shape.suits_winograd() { winograd::forward } else { direct::forward };
-    // SAFETY: both methods cut the output into rows, and write every panel of channels at every pixel of each.
+    let forward = match () {
+        () if shape.suits_winograd() => winograd::forward,
+        () if dense::suits(shape) => dense::forward,
+        () => direct::forward,
+    };
+    // SAFETY: all methods cut the output into rows, and write every panel of channels at every pixel of each.
     unsafe { written(shape.out_len(), |output| forward(shape, input, &weights.panels, finish, output)) }
 }
 
@@ -102,7 +106,8 @@ pub fn conv_pooled(shape: Conv, input: &[f32], weights: &PackedWeights, bias: &[
 pub fn conv_input_gradient(shape: Conv, weights: &[f32], gradient: &[f32]) -> Vec<f32> {
     assert!(weights.len() == shape.depth() * shape.outputs && gradient.len() == shape.out_len());
     if !shape.suits_winograd() {
-        return direct::input_gradient(shape, weights, gradient);
+        let method = if dense::suits_gradients(shape) { dense::input_gradient } else { direct::input_gradient };
+        return method(shape, weights, gradient);
     }
     // At stride 1 this is itself a convolution, with each filter turned half round and its channels swapped.
     let (inputs, outputs) = (shape.input.channels, shape.outputs);
@@ -117,7 +122,11 @@ pub fn conv_input_gradient(shape: Conv, weights: &[f32], gradient: &[f32]) -> Ve
 
 pub fn conv_weight_gradient(shape: Conv, input: &[f32], gradient: &[f32]) -> Vec<f32> {
     assert!(input.len() == shape.input.len() && gradient.len() == shape.out_len());
-    let method = if shape.suits_winograd() { winograd::weight_gradient } else { direct::weight_gradient };
+    let method = match () {
+        () if shape.suits_winograd() => winograd::weight_gradient,
+        () if dense::suits_gradients(shape) => dense::weight_gradient,
+        () => direct::weight_gradient,
+    };
     method(shape, input, gradient)
 }
 

@@ -101,7 +101,7 @@ pub(crate) fn forward(shape: Conv, input: &[f32], weights: &Panels, finish: Fini
 }
 
 vectorised! {
-    fn write_panel<'a>(_, sums: Panel<'a>, first: usize, channels: usize, finish: Finish<'a>, output: &'a mut Output) {
+    pub(crate) fn write_panel<'a>(_, sums: Panel<'a>, first: usize, channels: usize, finish: Finish<'a>, output: &'a mut Output) {
         const ZEROS: &[f32] = &[0.; PANEL];
         let (used, floor) = (sums.width.min(channels - first), floor(finish.relu));
         let bias = finish.bias.map_or(ZEROS, |bias| &bias[first..]);

@@ -8,8 +8,10 @@
 
 mod adamw;
 mod batch_norm;
+mod blend;
 mod buffer;
 mod conv;
+mod dense;
 mod direct;
 mod gemm;
 mod lookahead;
@@ -22,8 +24,9 @@ mod winograd;
 
 pub use adamw::{AdamW, adamw};
 pub use batch_norm::{NORM_EPSILON, NormGradients, Statistics, batch_norm, batch_norm_gradients, channel_sums};
+pub use blend::Blend;
 pub use conv::{Conv, Finish, PackedWeights, conv, conv_input_gradient, conv_pooled, conv_weight_gradient};
 pub use pool::{max_pool, max_pool_gradient, max_pool_with_winners};
-pub use prelu::{prelu, prelu_gradients};
+pub use prelu::{prelu, prelu_gradients, relu_gradient};
 pub use simd::vector_bits;
 pub use window::Window;

@@ -39,3 +39,11 @@ vectorised! {
         }
     }
 }
+
+/// Turns the gradient by a ReLU's `output` into that by its input.
+pub fn relu_gradient(output: &[f32], gradient: &mut [f32]) {
+    assert_eq!(output.len(), gradient.len());
+    gradient.par_chunks_mut(BLOCK).zip(output.par_chunks(BLOCK)).for_each(|(gradient, output)| {
+        gradient.iter_mut().zip(output).for_each(|(slope, &value)| *slope = if value > 0. { *slope } else { 0. });
+    });
+}

@@ -51,9 +51,16 @@ fn convolution_and_its_gradients_match_the_definition() {
     let tall = Conv { input: Window::new([2, 170, 21, 3], 7, 2, 3), outputs: 80 };
     let stems = [([1, 1, 1, 3], 3), ([2, 9, 101, 3], 3), ([1, 14, 7, 2], 0), ([1, 23, 50, 5], 6)];
     let stems = stems.map(|(size, padding)| Conv { input: Window::new(size, 7, 2, padding), outputs: 32 });
+    // Deep and wide enough for every way that a plain product is cut into blocks.
+    let products = [([1, 17, 18, 530], 1, 1, 70), ([1, 9, 7, 600], 1, 2, 230), ([13, 7, 7, 24], 7, 1, 130)];
+    let products =
+        products.map(|(size, kernel, stride, outputs)| Conv { input: Window::new(size, kernel, stride, 0), outputs });
     for case in 0..120 {
-        let shape =
-            [&[wide, tall][..], &stems].concat().get(case).copied().unwrap_or_else(|| random_conv(rng, case % 3 == 0));
+        let shape = [&[wide, tall][..], &stems, &products]
+            .concat()
+            .get(case)
+            .copied()
+            .unwrap_or_else(|| random_conv(rng, case % 3 == 0));
         let (window, inputs, outputs) = (shape.input, shape.input.channels, shape.outputs);
         let out_len = window.out_shape(outputs).iter().product();
         let input = random(rng, window.batch * window.height * window.width * inputs);
@@ -137,4 +144,24 @@ fn the_variance_survives_a_large_mean() {
     let input: Vec<f32> = (0..1000).map(|index| 10_000. + (index % 2) as f32).collect();
     let (_, statistics) = batch_norm(&input, &[1.], &[0.], None, false);
     assert_eq!((statistics.mean[0], statistics.variance[0]), (10_000.5, 0.25));
+}
+
+#[test]
+fn a_blend_and_its_transpose_are_their_matrices() {
+    let rng = &mut ChaCha8Rng::seed_from_u64(9);
+    for (inputs, rows, channels) in [(1, 1, 64), (40, 450, 128), (300, 7, 64)] {
+        let (input, gradient) = (random(rng, inputs * channels), random(rng, rows * channels));
+        let (mut blend, mut output, mut by_input) = (Blend::default(), vec![0.; gradient.len()], vec![0.; input.len()]);
+        for row in 0..rows {
+            let taps: Vec<(usize, f32)> =
+                (0..rng.random_range(0..6)).map(|_| (rng.random_range(0..inputs), rng.random())).collect();
+            for (&(from, weight), channel) in taps.iter().flat_map(|tap| (0..channels).map(move |c| (tap, c))) {
+                output[row * channels + channel] += weight * input[from * channels + channel];
+                by_input[from * channels + channel] += weight * gradient[row * channels + channel];
+            }
+            blend.push_row(taps);
+        }
+        assert_close(&blend.apply(&input, channels), &output, rows);
+        assert_close(&blend.transposed(inputs).apply(&gradient, channels), &by_input, rows);
+    }
 }

@@ -1,7 +1,7 @@
 use std::collections::HashMap;
 
 use burn::tensor::Tensor;
-use whyslide_kernels::NORM_EPSILON;
+use rayon::prelude::*;
 
 use crate::{
     Layer, Layers, Weights,
@@ -14,27 +14,22 @@ pub struct Frozen(HashMap<String, (Layer, Filters, Option<Tensor<1>>)>);
 
 impl Frozen {
     pub fn new(weights: &Weights) -> Self {
+        Self::of(&weights.layers, weights)
+    }
+
+    /// Only some of the layers.
+    pub(crate) fn of(layers: &[Layer], weights: &Weights) -> Self {
         let slope = |layer: &Layer| layer.slope().map(|name| tensor(weights.values[&name].clone(), [1]));
-        Self(
-            weights
-                .layers
-                .iter()
-                .map(|layer| (layer.name.clone(), (layer.clone(), fold(layer, weights), slope(layer))))
-                .collect(),
-        )
+        let freeze = |layer: &Layer| (layer.name.clone(), (layer.clone(), fold(layer, weights), slope(layer)));
+        Self(layers.par_iter().map(freeze).collect())
     }
 }
 
 fn fold(layer: &Layer, weights: &Weights) -> Filters {
-    let (mut weight, mut bias) = (weights.values[&layer.weight()].clone(), weights.values[&layer.bias()].clone());
-    if let Some(names) = layer.norm_tensors() {
-        let [scale, mean, variance] = names.map(|name| &weights.values[&name]);
-        let gain: Vec<f32> =
-            scale.iter().zip(variance).map(|(scale, variance)| scale / (variance + NORM_EPSILON).sqrt()).collect();
-        for row in weight.chunks_exact_mut(layer.outputs) {
-            row.iter_mut().zip(&gain).for_each(|(weight, gain)| *weight *= gain);
-        }
-        bias.iter_mut().zip(mean.iter().zip(&gain)).for_each(|(bias, (mean, gain))| *bias -= mean * gain);
+    let mut weight = weights.values[&layer.weight()].clone();
+    let (gain, bias) = weights.affine(layer);
+    for row in weight.chunks_exact_mut(layer.outputs) {
+        row.iter_mut().zip(&gain).for_each(|(weight, gain)| *weight *= gain);
     }
     let len = weight.len();
     Filters::new(tensor(weight, [len]), Some(tensor(bias, [layer.outputs])))

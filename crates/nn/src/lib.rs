@@ -1,16 +1,18 @@
 //! Convolutional networks on Burn, with tuned CPU operations in place of its slowest ones.
 //!
 //! A network is a list of [`Layer`]s and a function that calls them through [`Layers`]. That one function serves
-//! for inference, given a [`Frozen`] network, and for training, inside [`Trainer::step`].
+//! for inference, given a [`Frozen`] network, and for training, inside [`Trainer::step`] or [`Momentum::step`].
 //! Activations are `[batch, height, width, channels]`.
 
 mod extension;
 mod frozen;
 mod layer;
+mod momentum;
 pub mod ops;
 mod pretrained;
 mod progress;
 pub mod resnet;
+pub mod resnet50;
 mod tensor;
 mod trainer;
 mod weights;
@@ -18,7 +20,8 @@ mod weights;
 pub use burn::tensor::{Tensor, activation};
 pub use frozen::Frozen;
 pub use layer::{Layer, Layers};
-pub use pretrained::imagenet_resnet18;
+pub use momentum::Momentum;
+pub use pretrained::{coco_resnet50, imagenet_resnet18};
 pub use progress::Progress;
 pub use tensor::{Normalisation, image_batch, rows, tensor, tensor_beside, values};
 pub use trainer::{Schedule, Trainer};

@@ -1,6 +1,7 @@
 //! The tuned operations, on Burn's tensors.
 
 use burn::{backend::Dispatch, tensor::Tensor};
+pub use whyslide_kernels::Blend;
 use whyslide_kernels::{AdamW, Conv, Window};
 
 use crate::{
@@ -88,6 +89,11 @@ impl Pool {
 pub fn max_pool(input: Tensor<4>, pool: Pool) -> Tensor<4> {
     let window = pool.over(input.dims());
     Tensor::from_dispatch(Dispatch::tuned_max_pool(input.into_dispatch(), window))
+}
+
+/// Each row of the result is a weighted sum of the input's rows, whose length is a multiple of 64.
+pub fn blend(input: Tensor<2>, blend: Blend) -> Tensor<2> {
+    Tensor::from_dispatch(Dispatch::tuned_blend(input.into_dispatch(), blend.into()))
 }
 
 /// `slope` holds one number.

@@ -1,4 +1,4 @@
-//! The one download that this program makes.
+//! The only downloads that this program makes.
 
 use std::env;
 
@@ -6,22 +6,32 @@ use anyhow::{Context, Result, ensure};
 use ureq::tls::{RootCerts, TlsConfig};
 use whyslide_store::{Tensors, fingerprint, write_whole};
 
-const MODEL: &str = "timm/resnet18.a1_in1k";
-/// Pinned, so that a seed gives the same model next year too.
-const SHA256: &str = "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612";
-const MOST_BYTES: u64 = 100 << 20;
+const MOST_BYTES: u64 = 200 << 20;
 
-/// ImageNet's ResNet-18, from the user's cache or else from Hugging Face. `announce` is told before a download.
+/// ImageNet's ResNet-18. `announce` is told before a download.
 pub fn imagenet_resnet18(announce: impl FnOnce(&str)) -> Result<Tensors> {
+    let sha256 = "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612";
+    fetch("timm/resnet18.a1_in1k", sha256, "ImageNet weights (47 MB)", announce)
+}
+
+/// DETR, whose ResNet-50 was trained on COCO. `announce` is told before a download.
+pub fn coco_resnet50(announce: impl FnOnce(&str)) -> Result<Tensors> {
+    let sha256 = "830f5e2eeaada8c8c8281779dcc8ab12833972eb8514ed0a35be6c1d4420ad81";
+    fetch("facebook/detr-resnet-50", sha256, "COCO weights (167 MB)", announce)
+}
+
+/// From the user's cache or else from Hugging Face. The hash is pinned, so that a seed gives the same model next year.
+fn fetch(model: &str, sha256: &str, what: &str, announce: impl FnOnce(&str)) -> Result<Tensors> {
     let cache = dirs::cache_dir().context("there is no cache folder for pretrained weights")?;
-    let path = cache.join("whyslide/weights/resnet18.a1_in1k.safetensors");
-    let is_genuine = |file: &Vec<u8>| fingerprint([&file[..]]) == SHA256;
+    let name = model.split_once('/').map_or(model, |(_, name)| name);
+    let path = cache.join(format!("whyslide/weights/{name}.safetensors"));
+    let is_genuine = |file: &Vec<u8>| fingerprint([&file[..]]) == sha256;
     if let Some(file) = std::fs::read(&path).ok().filter(is_genuine) {
         return Tensors::parse(&file);
     }
     let hub = env::var("HF_ENDPOINT").unwrap_or_else(|_| "https://huggingface.co".into());
-    let url = format!("{}/{MODEL}/resolve/main/model.safetensors", hub.trim_end_matches('/'));
-    announce(&format!("Downloading ImageNet weights (47 MB) from {url}"));
+    let url = format!("{}/{model}/resolve/main/model.safetensors", hub.trim_end_matches('/'));
+    announce(&format!("Downloading {what} from {url}"));
     let file =
         download(&url).with_context(|| format!("cannot download {url}; fetch it elsewhere and pass --from FILE"))?;
     ensure!(is_genuine(&file), "{url} is not the expected file; to use it all the same, fetch it and pass --from FILE");

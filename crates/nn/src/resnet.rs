@@ -9,8 +9,14 @@ pub const fn channels(stage: usize) -> usize {
     32 << stage
 }
 
+pub(crate) const STEM_POOL: Pool = Pool { kernel: 3, stride: 2, padding: 1 };
+
+pub(crate) fn stem_layer(prefix: &str) -> Layer {
+    Layer::new(format!("{prefix}conv1"), 3, 64, 7).with_stride(2).with_norm(format!("{prefix}bn1"))
+}
+
 pub fn layers(stages: usize) -> Vec<Layer> {
-    let mut layers = vec![Layer::new("conv1", 3, 64, 7).with_stride(2).with_norm("bn1")];
+    let mut layers = vec![stem_layer("")];
     for (stage, block) in blocks(stages) {
         let (name, outputs) = (format!("layer{stage}.{block}"), channels(stage));
         let (inputs, stride) = if halves(stage, block) { (outputs / 2, 2) } else { (outputs, 1) };
@@ -24,7 +30,7 @@ pub fn layers(stages: usize) -> Vec<Layer> {
 }
 
 pub fn forward(net: &dyn Layers, stages: usize, images: Tensor<4>) -> Tensor<4> {
-    let stem = net.relu_pooled("conv1", images, Pool { kernel: 3, stride: 2, padding: 1 });
+    let stem = net.relu_pooled("conv1", images, STEM_POOL);
     blocks(stages).fold(stem, |input, (stage, block)| {
         let name = |layer: &str| format!("layer{stage}.{block}.{layer}");
         let shortcut =
@@ -44,6 +50,6 @@ fn blocks(stages: usize) -> impl Iterator<Item = (usize, usize)> {
     (1..=stages).flat_map(|stage| [(stage, 0), (stage, 1)])
 }
 
-fn halves(stage: usize, block: usize) -> bool {
+pub(crate) fn halves(stage: usize, block: usize) -> bool {
     stage > 1 && block == 0
 }

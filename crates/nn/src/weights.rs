@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Result, ensure};
 use rand::{Rng, RngExt};
 use rayon::prelude::*;
+use whyslide_kernels::NORM_EPSILON;
 use whyslide_store::{Precision, Tensors};
 
 use crate::Layer;
@@ -23,9 +24,15 @@ fn stored_shape(layer: &Layer) -> [usize; 4] {
 /// Calls `visit` with each weight's index as held and as stored.
 fn pair_orders(layer: &Layer, mut visit: impl FnMut(usize, usize)) {
     let taps = layer.kernel * layer.kernel;
-    for (input, tap) in (0..layer.inputs).flat_map(|input| (0..taps).map(move |tap| (input, tap))) {
-        for output in 0..layer.outputs {
-            visit((tap * layer.inputs + input) * layer.outputs + output, (output * layer.inputs + input) * taps + tap);
+    // A cache line of outputs at a time, so that neither order is crossed in strides.
+    for first in (0..layer.outputs).step_by(16) {
+        for (input, tap) in (0..layer.inputs).flat_map(|input| (0..taps).map(move |tap| (input, tap))) {
+            for output in first..layer.outputs.min(first + 16) {
+                visit(
+                    (tap * layer.inputs + input) * layer.outputs + output,
+                    (output * layer.inputs + input) * taps + tap,
+                );
+            }
         }
     }
 }
@@ -76,6 +83,25 @@ impl Weights {
             tensors.put_floats(&format!("{prefix}{}", layer.weight()), &stored_shape(layer), &stored, precision);
             for (name, len) in layer.vectors() {
                 tensors.put_floats(&format!("{prefix}{name}"), &[len], &self.values[&name], Precision::Single);
+            }
+        }
+    }
+
+    /// What each of a layer's outputs is multiplied by, and what is then added, with its batch norm held still.
+    pub(crate) fn affine(&self, layer: &Layer) -> (Vec<f32>, Vec<f32>) {
+        let bias = &self.values[&layer.bias()];
+        let Some(names) = layer.norm_tensors() else { return (vec![1.; layer.outputs], bias.clone()) };
+        let [scale, mean, variance] = names.map(|name| &self.values[&name]);
+        let gain = |output: usize| scale[output] / (variance[output] + NORM_EPSILON).sqrt();
+        (0..layer.outputs).map(|output| (gain(output), bias[output] - mean[output] * gain(output))).unzip()
+    }
+
+    /// Makes batch norms that were meant for another ε compute the same with ours.
+    pub fn convert_epsilon(&mut self, epsilon: f32) {
+        for [scale, _, variance] in self.layers.clone().iter().filter_map(Layer::norm_tensors) {
+            let variance = self.values[&variance].clone();
+            for (scale, variance) in self.get_mut(&scale).iter_mut().zip(variance) {
+                *scale *= ((variance + NORM_EPSILON) / (variance + epsilon)).sqrt();
             }
         }
     }

@@ -5,5 +5,6 @@ mod tensors;
 mod whole;
 
 pub use fingerprint::{file_fingerprint, file_stamp, fingerprint};
+pub use safetensors::Dtype;
 pub use tensors::{Decoded, Format, Precision, Tensors};
 pub use whole::{entries, read, write_whole, write_whole_if_absent, write_whole_with};

@@ -8,7 +8,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use half::{f16, slice::HalfFloatSliceExt, vec::HalfFloatVecExt};
+use half::{bf16, f16, slice::HalfFloatSliceExt, vec::HalfFloatVecExt};
 use safetensors::{Dtype, SafeTensors, tensor::TensorView};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
@@ -25,16 +25,24 @@ pub struct Format {
     pub version: u32,
 }
 
+fn start_of(path: &Path) -> Vec<u8> {
+    let mut start = Vec::new();
+    File::open(path).and_then(|file| file.take(256).read_to_end(&mut start)).ok();
+    start
+}
+
 impl Format {
+    /// Whether the file says that it is of this kind.
+    pub fn is_in(self, path: &Path) -> bool {
+        // The kind is the first thing in the metadata, which is the first thing in the file.
+        String::from_utf8_lossy(&start_of(path)).contains(&format!(r#"{{\"kind\":\"{}\""#, self.kind))
+    }
+
     /// Fails if writing a file of this kind to `path` would destroy something of another kind.
     pub fn check_destination(self, path: &Path) -> Result<()> {
         ensure!(!path.is_dir(), "{} is a folder; name a file, such as NAME.safetensors", path.display());
-        let mut start = Vec::new();
-        // The kind is the first thing in the metadata, which is the first thing in the file.
-        File::open(path).and_then(|file| file.take(256).read_to_end(&mut start)).ok();
-        let is_ours = String::from_utf8_lossy(&start).contains(&format!(r#"{{\"kind\":\"{}\""#, self.kind));
         ensure!(
-            start.is_empty() || is_ours,
+            start_of(path).is_empty() || self.is_in(path),
             "{} exists and is not a {}, so it will not be replaced",
             path.display(),
             self.kind
@@ -93,6 +101,32 @@ impl Tensors {
         self.0.contains_key(name)
     }
 
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str)
+    }
+
+    pub fn shape(&self, name: &str) -> Result<&[usize]> {
+        Ok(&self.entry(name)?.shape)
+    }
+
+    /// Gives a tensor another shape of the same size.
+    pub fn reshape(&mut self, name: &str, shape: &[usize]) -> Result<()> {
+        let had = self.shape(name)?;
+        ensure!(had.iter().product::<usize>() == shape.iter().product::<usize>(), "tensor {name} has shape {had:?}");
+        self.0.entry(name.into()).and_modify(|entry| entry.shape = shape.into());
+        Ok(())
+    }
+
+    /// The tensors to which `rename` gives a name, under that name.
+    pub fn renamed(self, rename: impl Fn(&str) -> Option<String>) -> Self {
+        Self(self.0.into_iter().filter_map(|(name, entry)| Some((rename(&name)?, entry))).collect())
+    }
+
+    /// Takes in little-endian values of any type.
+    pub fn put_raw(&mut self, name: &str, dtype: Dtype, shape: &[usize], bytes: Vec<u8>) {
+        self.0.insert(name.into(), Entry { dtype, shape: shape.into(), bytes });
+    }
+
     fn entry(&self, name: &str) -> Result<&Entry> {
         self.0.get(name).with_context(|| format!("tensor {name} is missing"))
     }
@@ -104,7 +138,11 @@ impl Tensors {
         let values: Vec<f32> = match entry.dtype {
             Dtype::F16 => bytemuck::pod_collect_to_vec::<u8, f16>(&entry.bytes).to_f32_vec(),
             Dtype::F32 => bytemuck::pod_collect_to_vec(&entry.bytes),
-            other => bail!("tensor {name} holds {other:?}, not F16 or F32"),
+            Dtype::BF16 => bytemuck::pod_collect_to_vec::<u8, bf16>(&entry.bytes).to_f32_vec(),
+            Dtype::F64 => {
+                bytemuck::pod_collect_to_vec(&entry.bytes).into_iter().map(|value: f64| value as f32).collect()
+            }
+            other => bail!("tensor {name} holds {other:?}, not floating-point numbers"),
         };
         ensure!(values.iter().fold(true, |all, value| all & value.is_finite()), "tensor {name} holds NaN or infinity");
         Ok(values)

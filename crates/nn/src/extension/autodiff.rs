@@ -10,10 +10,9 @@ use burn::backend::{
         ops::{Backward, Ops, OpsKind},
     },
     flex::FlexTensor,
-    ops::{ActivationOps, FloatTensorOps},
     tensor::FloatTensor,
 };
-use whyslide_kernels::{self as kernels, AdamW, Conv, Statistics, Window};
+use whyslide_kernels::{self as kernels, AdamW, Blend, Conv, Statistics, Window};
 
 use super::{
     Maybe, PackedOnce, Tuned,
@@ -44,12 +43,19 @@ macro_rules! optional_parts {
 #[derive(Debug)]
 struct ConvBackward;
 
-impl Backward<Flex, 3> for ConvBackward {
-    type State = (FlexTensor, FlexTensor, Conv);
+impl Backward<Flex, 4> for ConvBackward {
+    /// The input, the filters, and the output where a ReLU followed.
+    type State = (FlexTensor, FlexTensor, Option<FlexTensor>, Conv);
 
-    fn backward(self, ops: Ops<Self::State, 3>, gradients: &mut Gradients, _: &mut Checkpointer) {
-        let ((input, weight, shape), [input_node, weight_node, bias_node]) = (ops.state, ops.parents);
-        let gradient = dense(gradients.consume::<Flex>(&ops.node));
+    fn backward(self, ops: Ops<Self::State, 4>, gradients: &mut Gradients, _: &mut Checkpointer) {
+        let (input, weight, output, shape) = ops.state;
+        let [input_node, weight_node, bias_node, residual_node] = ops.parents;
+        let mut gradient = dense(gradients.consume::<Flex>(&ops.node));
+        if let Some(output) = output {
+            let mut values = owned(gradient);
+            kernels::relu_gradient(slice(&output), &mut values);
+            gradient = shaped(values, output.shape());
+        }
         if let Some(node) = bias_node {
             gradients.register::<Flex>(
                 node.id,
@@ -63,6 +69,24 @@ impl Backward<Flex, 3> for ConvBackward {
         if let Some(node) = input_node {
             let values = kernels::conv_input_gradient(shape, slice(&weight), slice(&gradient));
             gradients.register::<Flex>(node.id, shaped(values, input.shape()));
+        }
+        if let Some(node) = residual_node {
+            gradients.register::<Flex>(node.id, gradient);
+        }
+    }
+}
+
+#[derive(Debug)]
+struct BlendBackward;
+
+impl Backward<Flex, 1> for BlendBackward {
+    /// With the number of input rows.
+    type State = (Arc<Blend>, usize);
+
+    fn backward(self, ops: Ops<Self::State, 1>, gradients: &mut Gradients, _: &mut Checkpointer) {
+        let ((blend, inputs), gradient) = (ops.state, gradients.consume::<Flex>(&ops.node));
+        if let [Some(node)] = ops.parents {
+            gradients.register::<Flex>(node.id, Flex::tuned_blend(gradient, Arc::new(blend.transposed(inputs))));
         }
     }
 }
@@ -142,11 +166,16 @@ impl<C: CheckpointStrategy> Tuned for Autodiff<Flex, C> {
         let ((input, input_node), (weight, weight_node)) = (input.into_parts(), weight.into_parts());
         let (input, weight) = (dense(input), dense(weight));
         let (bias, bias_node) = optional_parts!(bias, weight);
-        let output = Flex::tuned_conv(input.clone(), weight.clone(), bias, Maybe::None, shape, false, packed);
-        let output = record!(ConvBackward, [input_node, weight_node, bias_node], (input, weight, shape), output);
-        // In training, the large layers leave these steps to their batch norm.
-        let output = residual.into_option().into_iter().fold(output, Self::float_add);
-        if relu { Self::relu(output) } else { output }
+        let (residual, residual_node) = optional_parts!(residual, weight);
+        let output = Flex::tuned_conv(input.clone(), weight.clone(), bias, residual, shape, relu, packed);
+        let state = (input, weight, relu.then(|| output.clone()), shape);
+        record!(ConvBackward, [input_node, weight_node, bias_node, residual_node], state, output)
+    }
+
+    fn tuned_blend(input: FloatTensor<Self>, blend: Arc<Blend>) -> FloatTensor<Self> {
+        let (input, node) = input.into_parts();
+        let state = (blend.clone(), input.shape()[0]);
+        record!(BlendBackward, [node], state, Flex::tuned_blend(input, blend))
     }
 
     fn tuned_batch_norm(

@@ -1,10 +1,12 @@
 //! The forward passes, on Burn's CPU backend.
 
+use std::sync::Arc;
+
 use burn::{
     backend::{Flex, TensorMetadata, flex::FlexTensor},
     tensor::{Shape, TensorData},
 };
-use whyslide_kernels::{self as kernels, AdamW, Conv, Finish, PackedWeights, Window};
+use whyslide_kernels::{self as kernels, AdamW, Blend, Conv, Finish, PackedWeights, Window};
 
 use super::{Maybe, PackedOnce, Tuned};
 
@@ -79,6 +81,11 @@ impl Tuned for Flex {
 
     fn tuned_max_pool(input: FlexTensor, window: Window) -> FlexTensor {
         shaped(kernels::max_pool(window, slice(&dense(input))), window.out_shape(window.channels))
+    }
+
+    fn tuned_blend(input: FlexTensor, blend: Arc<Blend>) -> FlexTensor {
+        let [_, channels] = input.shape().dims();
+        shaped(blend.apply(slice(&dense(input)), channels), [blend.rows(), channels])
     }
 
     fn tuned_prelu(input: FlexTensor, slope: FlexTensor) -> FlexTensor {

@@ -6,7 +6,7 @@ mod cpu;
 use std::sync::{Arc, OnceLock};
 
 use burn::backend::{Backend, ExtensionType, backend_extension, tensor::FloatTensor};
-use whyslide_kernels::{AdamW, Conv, PackedWeights, Window};
+use whyslide_kernels::{AdamW, Blend, Conv, PackedWeights, Window};
 
 /// `Option`, which the extension macro does not route.
 #[derive(ExtensionType)]
@@ -61,6 +61,9 @@ pub trait Tuned: Backend {
     ) -> (FloatTensor<Self>, FloatTensor<Self>, FloatTensor<Self>);
 
     fn tuned_max_pool(input: FloatTensor<Self>, window: Window) -> FloatTensor<Self>;
+
+    /// From rows to rows.
+    fn tuned_blend(input: FloatTensor<Self>, blend: Arc<Blend>) -> FloatTensor<Self>;
 
     fn tuned_prelu(input: FloatTensor<Self>, slope: FloatTensor<Self>) -> FloatTensor<Self>;
 

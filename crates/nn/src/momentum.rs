@@ -1,0 +1,149 @@
+//! Gradient descent with momentum, as PyTorch's SGD, on a network whose batch norms are held still.
+
+use std::collections::{BTreeMap, HashMap};
+
+use anyhow::{Result, ensure};
+use burn::tensor::Tensor;
+use rayon::prelude::*;
+use whyslide_store::{Precision, Tensors};
+
+use crate::{
+    Frozen, Layer, Layers, Weights,
+    ops::{self, Filters, Pool},
+    tensor, values,
+};
+
+const MOMENTUM: f32 = 0.9;
+
+pub struct Momentum {
+    /// As training began.
+    start: Weights,
+    /// The first layers, which do not learn.
+    fixed: Frozen,
+    /// The others, each with the gain and the shift of its batch norm.
+    learning: HashMap<String, (Layer, Option<[Tensor<1>; 2]>)>,
+    /// Each learnt tensor, and its velocity.
+    learnt: BTreeMap<String, [Tensor<1>; 2]>,
+    learning_rate: f32,
+}
+
+fn vector(values: Vec<f32>) -> Tensor<1> {
+    let len = values.len();
+    tensor(values, [len])
+}
+
+impl Momentum {
+    /// The layers that are `fixed` must come before all others.
+    pub fn new(start: Weights, fixed: impl Fn(&Layer) -> bool, learning_rate: f32) -> Self {
+        let (fixed, learning): (Vec<_>, Vec<_>) = start.layers.iter().cloned().partition(fixed);
+        let names = learning
+            .iter()
+            .flat_map(|layer| layer.norm.is_none().then(|| layer.bias()).into_iter().chain([layer.weight()]));
+        let at_rest = |name: String| {
+            let values = &start.values[&name];
+            (name, [values.clone(), vec![0.; values.len()]].map(vector))
+        };
+        let with_norm = |layer: &Layer| {
+            let norm = layer.norm.is_some().then(|| <[_; 2]>::from(start.affine(layer)).map(vector));
+            (layer.name.clone(), (layer.clone(), norm))
+        };
+        Self {
+            fixed: Frozen::of(&fixed, &start),
+            learnt: names.map(at_rest).collect(),
+            learning: learning.iter().map(with_norm).collect(),
+            start,
+            learning_rate,
+        }
+    }
+
+    /// Takes one step down the sum of the losses that `losses` computes, and returns them.
+    pub fn step(&mut self, losses: impl FnOnce(&dyn Layers) -> Tensor<1>) -> Result<Vec<f32>> {
+        let tracked =
+            self.learnt.iter().map(|(name, [values, _])| (name.clone(), values.clone().autodiff().require_grad()));
+        let pass = Pass { trainer: self, tracked: tracked.collect() };
+        let losses = losses(&pass);
+        let mut found = losses.clone().sum().backward();
+        let gradients: Vec<_> = pass.tracked.into_values().map(|values| values.grad_remove(&mut found)).collect();
+        let losses = values(losses);
+        ensure!(losses.iter().all(|loss| loss.is_finite()), "training diverged: the losses are {losses:?}");
+
+        // Taken out, so that nothing shares the tensors and they are updated in place.
+        let learnt: Vec<_> = std::mem::take(&mut self.learnt).into_iter().zip(gradients).collect();
+        let updated = learnt.into_par_iter().with_max_len(1).map(|((name, [values, velocity]), gradient)| {
+            let velocity = gradient.into_iter().fold(velocity * MOMENTUM, |velocity, gradient| velocity + gradient);
+            (name, [values - velocity.clone() * self.learning_rate, velocity])
+        });
+        self.learnt = updated.collect();
+        Ok(losses)
+    }
+
+    pub fn weights(&self) -> Weights {
+        self.part(0)
+    }
+
+    /// In the place of each learnt tensor, its velocity. After the first step that is its gradient.
+    pub fn velocities(&self) -> Weights {
+        self.part(1)
+    }
+
+    fn part(&self, index: usize) -> Weights {
+        let value = |(name, start): (&String, &Vec<f32>)| {
+            (name.clone(), self.learnt.get(name).map_or_else(|| start.clone(), |state| values(state[index].clone())))
+        };
+        Weights { layers: self.start.layers.clone(), values: self.start.values.iter().map(value).collect() }
+    }
+
+    /// Stores all that [`Momentum::resume`] needs, beyond the weights that training began with.
+    pub fn store(&self, tensors: &mut Tensors) {
+        for (name, state) in &self.learnt {
+            for (index, tensor) in state.iter().enumerate() {
+                tensors.put_floats(
+                    &format!("{name}.{index}"),
+                    &tensor.dims(),
+                    &values(tensor.clone()),
+                    Precision::Single,
+                );
+            }
+        }
+    }
+
+    pub fn resume(&mut self, tensors: &Tensors) -> Result<()> {
+        for (name, state) in &mut self.learnt {
+            for (index, tensor) in state.iter_mut().enumerate() {
+                *tensor = vector(tensors.floats(&format!("{name}.{index}"), &tensor.dims())?);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The network during one training step.
+struct Pass<'a> {
+    trainer: &'a Momentum,
+    tracked: BTreeMap<String, Tensor<1>>,
+}
+
+impl Layers for Pass<'_> {
+    fn run(&self, name: &str, input: Tensor<4>, residual: Option<Tensor<4>>, relu: bool) -> Tensor<4> {
+        let Some((layer, norm)) = self.trainer.learning.get(name) else {
+            return self.trainer.fixed.run(name, input, residual, relu);
+        };
+        let weight = self.tracked[&layer.weight()].clone();
+        let filters = match norm.clone().map(|norm| norm.map(Tensor::autodiff)) {
+            None => Filters::new(weight, Some(self.tracked[&layer.bias()].clone())),
+            Some([gain, shift]) => {
+                let rows: Tensor<2> = weight.reshape([-1, layer.outputs as i32]);
+                Filters::new((rows * gain.unsqueeze()).flatten(0, 1), Some(shift))
+            }
+        };
+        ops::conv(layer, &filters, input.autodiff(), residual, relu)
+    }
+
+    fn relu_pooled(&self, name: &str, input: Tensor<4>, pool: Pool) -> Tensor<4> {
+        if self.trainer.learning.contains_key(name) {
+            ops::max_pool(self.relu(name, input), pool)
+        } else {
+            self.trainer.fixed.relu_pooled(name, input, pool)
+        }
+    }
+}
