@@ -30,7 +30,7 @@ fn images(count: usize, side: usize) -> Tensor<4> {
 }
 
 fn main() -> anyhow::Result<()> {
-    let model = starter_model()?;
+    let model = starter_model()?.into_two_stage().expect("the starter model is the default detector");
     let (finder, classifier) = (Frozen::new(&model.finder), Frozen::new(&model.classifier));
     let schedule = Schedule::new(100, 1e-5, 0.1);
     let [mut finder_trainer, mut classifier_trainer] =
