@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::{Candidates, Explanation, Library, candidates::distance, library::Kernel};
+use crate::{Candidates, Explanation, Library, candidates::distance, kernel::Kernel};
 
 /// Candidates compared, at most, when ranking a prototype's likeness.
 const RANKED_AMONG: usize = 500;
@@ -81,7 +81,7 @@ impl Fidelity {
 }
 
 fn log10_condition(library: &Library) -> Option<f64> {
-    let (all, kernel) = (&library.prototypes, Kernel::truncated_at(library.truncation));
+    let (all, kernel) = (&library.prototypes, Kernel::new(library.kernel, library.truncation));
     let entry =
         |i: usize, j: usize| f64::from(kernel.at(all[j].concentration, distance(&all[i].direction, &all[j].direction)));
     let singular = faer::Mat::from_fn(all.len(), all.len(), entry).singular_values().ok()?;

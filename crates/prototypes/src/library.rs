@@ -3,8 +3,9 @@ use serde::{Deserialize, Serialize};
 use whyslide_store::{Precision, Tensors};
 
 use crate::{
-    Id, ShiftedBoxCox,
+    Id, Shape, ShiftedBoxCox,
     candidates::{direction, distance},
+    kernel::Kernel,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -26,7 +27,9 @@ pub struct Library {
     pub transform: ShiftedBoxCox,
     /// τℓ: the lowest score that the library was fitted to.
     pub floor: f32,
-    /// ρ₀: a kernel below this counts as zero.
+    #[serde(default, skip_serializing_if = "Shape::is_gaussian")]
+    pub kernel: Shape,
+    /// ρ₀: a Gaussian kernel below this counts as zero.
     pub truncation: f32,
     /// α: the part of the summed absolute contributions that an explanation holds.
     pub share: f64,
@@ -51,23 +54,6 @@ pub struct Explanation {
     pub contributions: Vec<Contribution>,
 }
 
-/// ρ: a Gaussian on the sphere, cut off below `truncation`.
-#[derive(Clone, Copy)]
-pub(crate) struct Kernel {
-    /// The largest concentration × distance that is not cut off.
-    pub limit: f32,
-}
-
-impl Kernel {
-    pub fn truncated_at(truncation: f32) -> Self {
-        Self { limit: -truncation.ln() }
-    }
-
-    pub fn at(self, concentration: f32, distance: f32) -> f32 {
-        if concentration * distance <= self.limit { (-concentration * distance).exp() } else { 0. }
-    }
-}
-
 impl Library {
     /// `is_itself` names the prototypes that are this very candidate, which then take no part.
     pub fn explain(&self, features: &[f32], score: f32, is_itself: impl Fn(usize) -> bool) -> Result<Explanation> {
@@ -77,7 +63,7 @@ impl Library {
             features.len(),
             self.features
         );
-        let (direction, kernel) = (direction(features)?, Kernel::truncated_at(self.truncation));
+        let (direction, kernel) = (direction(features)?, Kernel::new(self.kernel, self.truncation));
         let weigh = |(index, prototype): (usize, &Prototype)| {
             let likeness = kernel.at(prototype.concentration, distance(&direction, &prototype.direction));
             Contribution { prototype: index, weight: prototype.coefficient * f64::from(likeness) }

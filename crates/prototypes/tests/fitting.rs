@@ -122,3 +122,43 @@ fn degenerate_candidates_give_a_library_or_a_reason() {
     assert!(alike(|_| 0.6).unwrap_err().contains("clear of the threshold"));
     assert!(alike(|row| if row < 3 { 0.9 } else { 0. }).unwrap_err().contains("only 3 candidates"));
 }
+
+#[test]
+fn wendland_kernels_fit_too_and_follow_their_formula() {
+    let method = Method { paper: false, kernel: Shape::Wendland };
+    let (library, unseen) = (fit(&candidates(800, 1), &method.settings(0.6, 0.1)).unwrap().library, candidates(200, 2));
+    assert!(Fidelity::of(&library, &unseen, |_, _| false).unwrap().r2.unwrap() > 0.9);
+    for (features, score) in unseen.iter() {
+        let weight = |prototype: &Prototype| {
+            let cosine: f32 = features.iter().zip(&prototype.direction).map(|(a, b)| a * b).sum();
+            let radius = f64::from(prototype.concentration * (1. - cosine).max(0.) / 10f32.ln()).sqrt().min(1.);
+            prototype.coefficient * (1. - radius).powi(4) * (4. * radius + 1.)
+        };
+        let estimate = library.explain(features, score, |_| false).unwrap().estimate;
+        assert!((estimate - library.prototypes.iter().map(weight).sum::<f64>()).abs() < 1e-3);
+    }
+}
+
+#[test]
+fn the_papers_optimiser_prunes_by_its_penalties_and_trimming_shortens_explanations() {
+    let settings = Method { paper: true, ..Method::default() }.settings(0.6, 0.1);
+    let rows = ablate(&candidates(330, 1), &candidates(300, 2), &settings, 2, &|| ()).unwrap();
+    let mean = |estimate: Option<Estimate>| estimate.unwrap().mean;
+    assert!(
+        rows.len() == 7 && rows.iter().all(|row| mean(row.r2) > 0.8 && row.r2.unwrap().error.unwrap() > 0.),
+        "{rows:?}"
+    );
+    assert!(mean(rows[6].size) < mean(rows[3].size) && mean(rows[6].median_rs) < mean(rows[0].median_rs), "{rows:?}");
+
+    let shared = Settings { shares_concentration: true, separates: false, ..settings };
+    let prototypes = fit(&candidates(330, 1), &shared).unwrap().library.prototypes;
+    assert!(prototypes.iter().all(|one| one.concentration == prototypes[0].concentration));
+    assert!(prototypes.iter().all(|one| (one.coefficient > 0.) == (one.score > 0.6)));
+}
+
+#[test]
+fn a_standard_error_is_the_sample_deviation_over_the_root_of_the_count() {
+    let Estimate { mean, error } = Estimate::of([2., 4., 4., 6.].map(Some)).unwrap();
+    assert!(mean == 4. && (error.unwrap() - (8f64 / 3.).sqrt() / 2.).abs() < 1e-12);
+    assert!(Estimate::of([Some(1.), None]).is_none());
+}

@@ -1,6 +1,7 @@
-//! Fits a library: a greedy choice of prototypes, then the paper's two losses in alternation.
+//! Fits a library: a greedy choice of prototypes, or every candidate as in the paper, then the paper's two losses in alternation.
 
 mod alternate;
+mod everyone;
 mod greedy;
 mod least_squares;
 mod problem;
@@ -9,7 +10,7 @@ use anyhow::{Result, ensure};
 use problem::Problem;
 use rand::{SeedableRng, rngs::ChaCha8Rng, seq::SliceRandom};
 
-use crate::{Candidates, Library, Prototype, ShiftedBoxCox, library::Kernel};
+use crate::{Candidates, Library, Prototype, Shape, ShiftedBoxCox, kernel::Kernel};
 
 pub const FEWEST_CANDIDATES: usize = 8;
 /// More than this adds time and no fidelity, so a seeded sample is taken.
@@ -18,8 +19,24 @@ const MOST_CANDIDATES: usize = 10_000;
 const SET_ASIDE: usize = 6;
 const ENOUGH_TO_SPARE: usize = 300;
 
+/// A way to fit, whatever the scores.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Method {
+    /// Start from every candidate and prune by gradient descent alone.
+    pub paper: bool,
+    pub kernel: Shape,
+}
+
+impl Method {
+    pub fn settings(self, threshold: f32, floor: f32) -> Settings {
+        let ours = Settings { method: self, ..Settings::new(threshold, floor) };
+        if self.paper { Settings { sparsity: 2e-3, locality: 1e-5, ..ours } } else { ours }
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {
+    pub method: Method,
     /// τ₀: the score from which the model says yes.
     pub threshold: f32,
     /// τℓ: candidates that score less are left out.
@@ -34,6 +51,11 @@ pub struct Settings {
     pub sparsity: f32,
     pub locality: f32,
     pub widest: f32,
+    /// Whether all prototypes have one concentration.
+    pub shares_concentration: bool,
+    /// Whether the second loss is used.
+    pub separates: bool,
+    /// For the greedy start.
     pub most_prototypes: usize,
     /// Fit each candidate without its own kernel, for libraries that are not to let a candidate explain itself.
     pub leave_self_out: bool,
@@ -43,6 +65,7 @@ pub struct Settings {
 impl Settings {
     pub fn new(threshold: f32, floor: f32) -> Self {
         Self {
+            method: Method::default(),
             threshold,
             floor,
             margin: 0.04 * (1. - threshold).min(threshold - floor),
@@ -51,6 +74,8 @@ impl Settings {
             sparsity: 2e-5,
             locality: 1e-4,
             widest: 1.,
+            shares_concentration: false,
+            separates: true,
             most_prototypes: 150,
             leave_self_out: false,
             seed: 0,
@@ -95,11 +120,14 @@ pub fn fit(candidates: &Candidates, settings: &Settings) -> Result<Fitted> {
     let rows: Vec<_> = chosen.iter().map(|&index| &candidates.rows[index]).collect();
     let transform = ShiftedBoxCox::estimate(&rows.iter().map(|row| row.score).collect::<Vec<_>>(), threshold);
     let learnt_from = if rows.len() >= ENOUGH_TO_SPARE { rows.len() - rows.len() / SET_ASIDE } else { rows.len() };
-    let problem = Problem::new(rows, learnt_from, transform, Kernel::truncated_at(settings.truncation), settings);
+    let problem =
+        Problem::new(rows, learnt_from, transform, Kernel::new(settings.method.kernel, settings.truncation), settings);
 
-    let terms = greedy::select(&problem);
-    let terms = alternate::refine(&problem, terms, rng);
-    let terms = least_squares::resize(&problem, terms);
+    let terms = if settings.method.paper {
+        alternate::refine(&problem, everyone::start(&problem), rng)
+    } else {
+        least_squares::resize(&problem, alternate::refine(&problem, greedy::select(&problem), rng))
+    };
     ensure!(
         !terms.is_empty(),
         "no candidate can serve as a prototype: none is clear of the threshold and like others on its side"
@@ -117,7 +145,14 @@ pub fn fit(candidates: &Candidates, settings: &Settings) -> Result<Fitted> {
         }
     };
     let (features, prototypes) = (problem.rows[0].direction.len(), terms.iter().map(prototype).collect());
-    let library =
-        Library { transform, floor, truncation: settings.truncation, share: settings.share, features, prototypes };
+    let library = Library {
+        transform,
+        floor,
+        kernel: settings.method.kernel,
+        truncation: settings.truncation,
+        share: settings.share,
+        features,
+        prototypes,
+    };
     Ok(Fitted { library, rows: terms.iter().map(|term| chosen[term.centre]).collect() })
 }

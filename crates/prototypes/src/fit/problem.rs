@@ -4,7 +4,7 @@ use super::{Settings, Term};
 use crate::{
     ShiftedBoxCox,
     candidates::{Row, distance},
-    library::Kernel,
+    kernel::Kernel,
 };
 
 /// What is to be fitted. The rows are in random order; the first ones are learnt from, the rest judge.
