@@ -7,13 +7,13 @@ use crate::{
     review::{Evaluation, Explainer, Score, Views, write_evaluation},
     slide::image_files,
 };
-use anyhow::Result;
-use clap::{Args, Subcommand};
+use anyhow::{Result, ensure};
+use clap::{Args, Subcommand, ValueEnum};
 
 use super::{
     Bars, Status,
     common::{self, Common, Marks, ModelChoice},
-    list, say, say_json, shown, warn_of_overlap,
+    list, paper, say, say_json, shown, warn_of_overlap,
 };
 
 #[derive(Subcommand)]
@@ -74,13 +74,30 @@ pub enum Command {
     },
     /// Score a model on marked points, by the MIDOG rule
     Eval(Eval),
+    /// Make a model of a Faster R-CNN that was trained in torchvision
+    Import(paper::Import),
+    /// Train and score on MIDOG++ as the prototype paper does, and print its Table 1
+    Reproduce(paper::Reproduce),
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Preset {
+    Default,
+    Paper,
 }
 
 #[derive(Args)]
 pub struct Training {
-    /// "starter", "imagenet" (a download), or a model's or ResNet-18's file [default: starter; for --folds, imagenet]
+    /// "paper" is the prototype paper's Faster R-CNN and its training
+    #[arg(long, default_value = "default", ignore_case = true)]
+    preset: Preset,
+    /// "starter", "imagenet" or "coco" (downloads), or a model's or a ResNet's file [default: starter; for --folds,
+    /// imagenet; for the paper preset, coco]
     #[arg(long)]
     from: Option<String>,
+    /// For Faster R-CNN [default: 50]
+    #[arg(long, value_name = "N", conflicts_with_all = ["finder_steps", "classifier_steps"])]
+    epochs: Option<usize>,
     /// [default: 300 from a model, 4000 from ImageNet weights]
     #[arg(long, value_name = "N")]
     finder_steps: Option<usize>,
@@ -121,19 +138,39 @@ pub struct Eval {
     training: Training,
 }
 
+pub fn start_named(name: &str) -> Start {
+    match name.to_lowercase().as_str() {
+        "starter" => Start::Starter,
+        "imagenet" => Start::ImageNet,
+        "coco" => Start::Coco,
+        _ => Start::File(name.into()),
+    }
+}
+
 impl Training {
     fn load(&self, default: Start, seed: u64, bars: &Bars) -> Result<(Model, Recipe)> {
-        let start = self.from.as_ref().map_or(default, |from| match from.to_lowercase().as_str() {
-            "starter" => Start::Starter,
-            "imagenet" => Start::ImageNet,
-            _ => Start::File(from.into()),
-        });
+        let default = if self.preset == Preset::Paper { Start::Coco } else { default };
+        let start = self.from.as_deref().map_or(default, start_named);
         let (model, recipe) = start.load(seed, bars)?;
+        if model.is_faster_rcnn() {
+            let steps = self.finder_steps.or(self.classifier_steps);
+            ensure!(steps.is_none(), "Faster R-CNN is trained for a number of --epochs, not of steps");
+        } else {
+            ensure!(
+                self.preset != Preset::Paper,
+                "the paper preset starts from a ResNet-50 or a Faster R-CNN, and --from names neither"
+            );
+            ensure!(
+                self.epochs.is_none(),
+                "--epochs is for --preset paper; the default has --finder-steps and --classifier-steps"
+            );
+        }
         let recipe = Recipe {
+            epochs: self.epochs.unwrap_or(recipe.epochs),
             finder_steps: self.finder_steps.unwrap_or(recipe.finder_steps),
             classifier_steps: self.classifier_steps.unwrap_or(recipe.classifier_steps),
             learning_rate: self.learning_rate.map_or(recipe.learning_rate, |rate| rate as f32),
-            seed,
+            ..recipe
         };
         Ok((model, recipe))
     }
@@ -183,6 +220,8 @@ impl Command {
                 Ok(Status::AllDone)
             }
             Self::Eval(eval) => eval.run(common, bars),
+            Self::Import(import) => import.run(common),
+            Self::Reproduce(reproduce) => reproduce.run(common, bars),
         }
     }
 }

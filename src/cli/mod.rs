@@ -3,6 +3,7 @@
 mod common;
 mod curate;
 mod mitosis;
+mod paper;
 mod progress;
 mod prototypes;
 mod regions;

@@ -1,19 +1,22 @@
 use std::path::{Path, PathBuf};
 
 use crate::{
+    Progress,
     dataset::{MarkedImage, Split, is_marked_dataset, select_split},
-    mitosis::{Engine, Source, fidelity_on, fit_library},
-    prototypes::{Fidelity, Settings, fit, read_npz},
+    mitosis::{Engine, Source, fidelity_on, fit_library_by, paper},
+    prototypes::{Configuration, Fidelity, Method, Settings, Shape, ablate, fit, read_npz},
     review::LibraryFile,
     slide::image_files,
 };
-use anyhow::{Context, Result};
-use clap::Subcommand;
+use anyhow::{Context, Result, ensure};
+use clap::{Args, Subcommand, ValueEnum};
 use serde_json::json;
 
 use super::{
     Bars,
     common::{self, Common, Marks, ModelChoice},
+    mitosis::Preset,
+    paper::print_ablation,
     say, say_json, shown,
 };
 
@@ -31,13 +34,10 @@ pub enum Command {
         #[arg(short, long, value_name = "FILE")]
         output: PathBuf,
         #[command(flatten)]
-        model: ModelChoice,
-        /// The score from which the model says yes [default: the model's; for an .npz, 0.5]
-        #[arg(long, value_parser = common::threshold)]
-        threshold: Option<f32>,
-        /// The lowest score to explain [default: the model's; for an .npz, a tenth of the threshold]
-        #[arg(long, value_parser = common::floor)]
-        floor: Option<f32>,
+        fitting: Fitting,
+        /// "paper" starts from every candidate, and prunes by gradient descent alone
+        #[arg(long, default_value = "default", ignore_case = true)]
+        preset: Preset,
         /// train, val or test [default: all but test]
         #[arg(long, value_name = "NAME")]
         split: Option<Split>,
@@ -69,6 +69,71 @@ pub enum Command {
         #[command(flatten)]
         marks: Marks,
     },
+    /// Fit the paper's method in seven configurations, and print its Table 2
+    Ablate {
+        /// Datasets with a test split, or an .npz to fit to and one to score on
+        #[arg(required = true, value_name = "SOURCE")]
+        sources: Vec<PathBuf>,
+        #[command(flatten)]
+        fitting: Fitting,
+        /// How many times each configuration is fitted
+        #[arg(long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u64).range(1..=1000))]
+        seeds: u64,
+        #[arg(long)]
+        json: bool,
+        #[command(flatten)]
+        marks: Marks,
+    },
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Kernel {
+    Gaussian,
+    Wendland,
+}
+
+#[derive(Args)]
+pub struct Fitting {
+    #[command(flatten)]
+    model: ModelChoice,
+    /// The score from which the model says yes [default: the model's; for an .npz, 0.5, or the paper's 0.969]
+    #[arg(long, value_parser = common::threshold)]
+    threshold: Option<f32>,
+    /// The lowest score to explain [default: the model's; for an .npz, a tenth of the threshold; for the paper's
+    /// method and a threshold from 0.9, its 0.85]
+    #[arg(long, value_parser = common::floor)]
+    floor: Option<f32>,
+    /// How likeness falls with distance
+    #[arg(long, default_value = "gaussian", ignore_case = true)]
+    kernel: Kernel,
+}
+
+impl Fitting {
+    fn method(&self, paper: bool) -> Method {
+        Method {
+            paper,
+            kernel: if matches!(self.kernel, Kernel::Wendland) { Shape::Wendland } else { Shape::Gaussian },
+        }
+    }
+
+    fn floor_under(&self, threshold: f32, paper: bool) -> Option<f32> {
+        self.floor.or(paper::floor_under(threshold).filter(|_| paper))
+    }
+
+    fn for_npz(&self, paper: bool, seed: u64) -> Settings {
+        let threshold = self.threshold.unwrap_or(if paper { paper::THRESHOLD } else { NPZ_THRESHOLD });
+        let floor = self.floor_under(threshold, paper).unwrap_or(threshold * NPZ_FLOOR_SHARE);
+        Settings { seed, ..self.method(paper).settings(threshold, floor) }
+    }
+
+    fn engine(&self, paper: bool) -> Result<Engine> {
+        let mut model = self.model.load(self.threshold)?;
+        model.settings.floor = self.floor_under(model.settings.threshold, paper).unwrap_or(model.settings.floor);
+        if paper {
+            model.keep_papers_boxes();
+        }
+        Ok(Engine::new(&model))
+    }
 }
 
 fn npz(sources: &[PathBuf]) -> Option<&Path> {
@@ -85,25 +150,21 @@ impl Command {
     pub fn run(self, common: &Common, bars: &Bars) -> Result<()> {
         let unlabelled = |sources| anyhow::Ok(Source::Unlabelled(image_files(sources)?, common.scale()));
         match self {
-            Self::Fit { ref sources, output, model, threshold, floor, split, marks } => {
+            Self::Fit { ref sources, output, fitting, preset, split, marks } => {
                 LibraryFile::FORMAT.check_destination(&output)?;
+                let paper = preset == Preset::Paper;
                 let file = if let Some(path) = npz(sources) {
-                    let threshold = threshold.unwrap_or(NPZ_THRESHOLD);
-                    let settings = Settings {
-                        seed: common.seed,
-                        ..Settings::new(threshold, floor.unwrap_or(threshold * NPZ_FLOOR_SHARE))
-                    };
+                    let settings = fitting.for_npz(paper, common.seed);
                     let fitted = fit(&read_npz(path)?, &settings).with_context(|| path.display().to_string())?;
                     LibraryFile { library: fitted.library, examples: None }
                 } else {
-                    let (images, mut model) = (marked_images(sources, &marks, common, bars)?, model.load(threshold)?);
-                    model.settings.floor = floor.unwrap_or(model.settings.floor);
+                    let (images, engine) = (marked_images(sources, &marks, common, bars)?, fitting.engine(paper)?);
                     let source = if images.is_empty() {
                         unlabelled(sources)?
                     } else {
                         Source::Labelled(to_fit(&images, split)?)
                     };
-                    fit_library(&source, &Engine::new(&model), common.seed, bars)?
+                    fit_library_by(fitting.method(paper), &source, &engine, common.seed, bars)?
                 };
                 file.save(&output)?;
                 bars.clear();
@@ -138,6 +199,41 @@ impl Command {
                 bars.clear();
                 if json { say_json(&fidelity)? } else { print_fidelity(&fidelity)? }
             }
+            Self::Ablate { ref sources, fitting, seeds, json, marks } => {
+                let (fitted, held_out, settings) = match &sources[..] {
+                    [fitted, held_out] if npz(&sources[..1]).is_some() => {
+                        (read_npz(fitted)?, read_npz(held_out)?, fitting.for_npz(true, common.seed))
+                    }
+                    _ => {
+                        let images = marked_images(sources, &marks, common, bars)?;
+                        ensure!(
+                            !images.is_empty(),
+                            "name a dataset with a test split, or an .npz to fit to and one to score on"
+                        );
+                        let (test, engine) = (select_split(&images, Some(Split::Test))?.0, fitting.engine(true)?);
+                        let candidates =
+                            |images| Source::Labelled(images).candidates(&engine, bars).map(|found| found.0);
+                        let settings =
+                            fitting.method(true).settings(engine.settings().threshold, engine.settings().floor);
+                        (
+                            candidates(to_fit(&images, None)?)?,
+                            candidates(test)?,
+                            Settings { seed: common.seed, ..settings },
+                        )
+                    }
+                };
+                bars.note(&format!(
+                    "{} candidates to fit to and {} to score on; threshold {}, floor {}",
+                    fitted.len(),
+                    held_out.len(),
+                    settings.threshold,
+                    settings.floor
+                ));
+                bars.begin("Fitting", Configuration::all().len() * seeds as usize);
+                let rows = ablate(&fitted, &held_out, &settings, seeds, &|| bars.advance(1))?;
+                bars.clear();
+                if json { say_json(&rows)? } else { print_ablation(&rows)? }
+            }
         }
         Ok(())
     }
@@ -148,7 +244,7 @@ fn to_fit(images: &[MarkedImage], split: Option<Split>) -> Result<Vec<&MarkedIma
         return Ok(select_split(images, split)?.0);
     }
     let chosen: Vec<_> = images.iter().filter(|image| image.split != Some(Split::Test)).collect();
-    anyhow::ensure!(!chosen.is_empty(), "the dataset has test images only; to fit to those, pass --split test");
+    ensure!(!chosen.is_empty(), "the dataset has test images only; to fit to those, pass --split test");
     Ok(chosen)
 }
 

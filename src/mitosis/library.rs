@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use whyslide_dataset::MarkedImage;
 use whyslide_mitosis::scoring::Matching;
-use whyslide_prototypes::{Candidates, Fidelity, Id};
+use whyslide_prototypes::{Candidates, Fidelity, Id, Method};
 use whyslide_review::{Explainer, Findings, LibraryFile, Origin, RunSettings};
 use whyslide_slide::{GivenScale, Slide};
 
@@ -19,6 +19,19 @@ pub enum Source<'a> {
 }
 
 impl Source<'_> {
+    /// Every candidate, and where it lies.
+    pub fn candidates(&self, engine: &Engine, progress: &dyn Progress) -> Result<(Candidates, Vec<Origin>)> {
+        let (mut candidates, mut origins) = (Candidates::default(), Vec::new());
+        self.scan(engine, progress, |findings, _| {
+            origins.extend(findings.figures.iter().map(|figure| Origin::of(&findings.record, figure)));
+            findings
+                .figures
+                .iter()
+                .try_for_each(|figure| candidates.push(Id::Number(0), &figure.features, figure.score))
+        })?;
+        Ok((candidates, origins))
+    }
+
     fn scan(
         &self,
         engine: &Engine,
@@ -49,7 +62,18 @@ impl Source<'_> {
 }
 
 pub fn fit_library(source: &Source, engine: &Engine, seed: u64, progress: &dyn Progress) -> Result<LibraryFile> {
+    fit_library_by(Method::default(), source, engine, seed, progress)
+}
+
+pub fn fit_library_by(
+    method: Method,
+    source: &Source,
+    engine: &Engine,
+    seed: u64,
+    progress: &dyn Progress,
+) -> Result<LibraryFile> {
     let mut pool = Pool::new(seed);
+    pool.method = method;
     source.scan(engine, progress, |findings, matching| {
         pool.add(findings, matching);
         Ok(())
@@ -61,11 +85,7 @@ pub fn fit_library(source: &Source, engine: &Engine, seed: u64, progress: &dyn P
 pub fn fidelity_on(source: &Source, file: &LibraryFile, engine: &Engine, progress: &dyn Progress) -> Result<Fidelity> {
     let examples = file.examples.as_ref().context("the library was fitted to bare features, so score it on an .npz")?;
     ensure!(examples.model == engine.model, "the library belongs to another model: name that one with --model");
-    let (mut candidates, mut origins) = (Candidates::default(), Vec::new());
-    source.scan(engine, progress, |findings, _| {
-        origins.extend(findings.figures.iter().map(|figure| Origin::of(&findings.record, figure)));
-        findings.figures.iter().try_for_each(|figure| candidates.push(Id::Number(0), &figure.features, figure.score))
-    })?;
+    let (candidates, origins) = source.candidates(engine, progress)?;
     Fidelity::of(&file.library, &candidates, |candidate, prototype| {
         examples.cells[prototype].origin.is_same_cell(&origins[candidate])
     })

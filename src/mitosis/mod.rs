@@ -4,6 +4,7 @@ mod engine;
 mod evaluate;
 mod library;
 mod pool;
+mod reproduce;
 mod run;
 mod training;
 mod views;
@@ -11,10 +12,11 @@ mod views;
 use anyhow::Result;
 pub use engine::Engine;
 pub use evaluate::Evaluator;
-pub use library::{Source, fidelity_on, fit_library};
+pub use library::{Source, fidelity_on, fit_library, fit_library_by};
+pub use reproduce::{Spread, TableOne, TumourScore, reproduce};
 pub use run::{Done, Fades, Inputs, Run, detect, explain};
-pub use training::{Start, cross_validate, library_beside, train};
-pub use whyslide_mitosis::{Candidate, Detector, HOTSPOT_MM2, Model, scoring, train::Recipe};
+pub use training::{Start, cross_validate, import, library_beside, train};
+pub use whyslide_mitosis::{Candidate, Detector, HOTSPOT_MM2, Model, paper, scoring, train::Recipe};
 
 /// The model that ships in the program.
 pub fn starter_model() -> Result<Model> {

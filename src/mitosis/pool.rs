@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use anyhow::{Context, Result, ensure};
 use whyslide_dataset::Label;
 use whyslide_mitosis::scoring::Matching;
-use whyslide_prototypes::{Candidates, Fitted, Id, Settings, fit};
+use whyslide_prototypes::{Candidates, Fitted, Id, Method, Settings, fit};
 use whyslide_review::{Example, Examples, Figure, Findings, LibraryFile, Origin, PICTURE_PIXEL, RunSettings};
 use whyslide_store::fingerprint;
 
@@ -20,8 +20,7 @@ struct Member {
 }
 
 pub(crate) struct Pool {
-    /// The method's settings for a threshold and a floor.
-    pub method: fn(f32, f32) -> Settings,
+    pub method: Method,
     seed: u64,
     /// Keyed by a hash of the seed and the cell, so that the sample does not depend on the order of the images,
     /// and a copy of an image adds nothing.
@@ -30,7 +29,7 @@ pub(crate) struct Pool {
 
 impl Pool {
     pub fn new(seed: u64) -> Self {
-        Self { method: Settings::new, seed, members: BTreeMap::new() }
+        Self { method: Method::default(), seed, members: BTreeMap::new() }
     }
 
     /// With a `matching`, the candidates get their true labels.
@@ -109,8 +108,11 @@ impl Pool {
         for Member { figure, .. } in self.members.values().filter(|member| also(member)) {
             candidates.push_unselectable(&figure.features, figure.score)?;
         }
-        let settings =
-            Settings { leave_self_out: true, seed: self.seed, ..(self.method)(settings.threshold, settings.floor) };
+        let settings = Settings {
+            leave_self_out: true,
+            seed: self.seed,
+            ..self.method.settings(settings.threshold, settings.floor)
+        };
         let Fitted { library, rows } = fit(&candidates, &settings)?;
         let cells = rows.into_iter().map(|row| examples.cells[row].clone()).collect();
         Ok(LibraryFile { library, examples: Some(Examples { cells, ..examples }) })

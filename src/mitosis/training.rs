@@ -1,4 +1,4 @@
-//! `train`, and cross-validation.
+//! `train`, `import`, and cross-validation.
 
 use std::path::{Path, PathBuf};
 
@@ -7,13 +7,15 @@ use rand::{SeedableRng, rngs::ChaCha8Rng};
 use whyslide_dataset::{Fold, Listed, MarkedImage, Split, folds_of};
 use whyslide_mitosis::{
     Model,
+    paper::{Import, read_state_dict},
     train::{self as learn, Lessons, Recipe},
 };
+use whyslide_prototypes::Method;
 use whyslide_review::LibraryFile;
 use whyslide_slide::inspect;
-use whyslide_store::{Tensors, write_whole};
+use whyslide_store::write_whole;
 
-use super::{Engine, Evaluator, Source, fit_library, starter_model};
+use super::{Engine, Evaluator, Source, fit_library_by, starter_model};
 use crate::Progress;
 
 /// An image narrower than this, in pixels, is a crop: its examples would be shown half surrounded by glass.
@@ -24,25 +26,37 @@ const NARROWEST_FOR_LIBRARY: u32 = 256;
 pub enum Start {
     Starter,
     ImageNet,
-    /// A whyslide model, or a ResNet-18 in safetensors under torchvision's names.
+    /// The paper's Faster R-CNN, on a ResNet-50 trained on COCO.
+    Coco,
+    /// A whyslide model, or a backbone under torchvision's names: a ResNet-18 for the default detector, or a
+    /// ResNet-50 for the paper's.
     File(PathBuf),
 }
 
 impl Start {
     /// The model, and the recipe that suits it.
     pub fn load(&self, seed: u64, progress: &dyn Progress) -> Result<(Model, Recipe)> {
-        let on = |backbone: &Tensors| Model::untrained(Some(backbone), &mut ChaCha8Rng::seed_from_u64(seed));
+        let (rng, announce) = (&mut ChaCha8Rng::seed_from_u64(seed), |news: &str| progress.note(news));
         let model = match self {
             Self::Starter => starter_model()?,
-            Self::ImageNet => on(&whyslide_nn::imagenet_resnet18(|news| progress.note(news))?)?,
-            Self::File(path) => match Tensors::parse(&whyslide_store::read(path)?) {
-                Ok(tensors) if tensors.contains("conv1.weight") => {
-                    on(&tensors).with_context(|| format!("{} is not a ResNet-18", path.display()))?
+            Self::ImageNet => Model::untrained(Some(&whyslide_nn::imagenet_resnet18(announce)?), rng)?,
+            Self::Coco => Model::untrained_paper(whyslide_nn::coco_resnet50(announce)?, rng)?,
+            Self::File(path) => match read_state_dict(path) {
+                _ if Model::FORMAT.is_in(path) => Model::open(path)?,
+                Ok(tensors) if tensors.names().any(|name| name.ends_with("layer1.0.conv3.weight")) => {
+                    Model::untrained_paper(tensors, rng)
+                        .with_context(|| format!("{} is not a ResNet-50", path.display()))?
                 }
+                Ok(tensors) if tensors.contains("conv1.weight") => Model::untrained(Some(&tensors), rng)
+                    .with_context(|| format!("{} is not a ResNet-18", path.display()))?,
                 _ => Model::open(path)?,
             },
         };
-        let recipe = if !model.seen.is_empty() { Recipe::FINE_TUNE } else { Recipe::FROM_BACKBONE };
+        let recipe = match () {
+            () if model.is_faster_rcnn() => Recipe::PAPER,
+            () if model.seen.is_empty() => Recipe::FROM_BACKBONE,
+            () => Recipe::FINE_TUNE,
+        };
         Ok((model, Recipe { seed, ..recipe }))
     }
 }
@@ -60,7 +74,6 @@ pub fn train(
     output: &Path,
     progress: &dyn Progress,
 ) -> Result<Model> {
-    Model::FORMAT.check_destination(output)?;
     LibraryFile::FORMAT.check_destination(&library_beside(output))?;
     let lessons = Lessons::new(images, recipe.seed)?;
     progress.note(&format!(
@@ -68,28 +81,50 @@ pub fn train(
         lessons.train.len(),
         lessons.val.len()
     ));
-    let checkpoint = output.with_extension("checkpoint.safetensors");
-    let model = learn::train(start, &lessons, recipe, Some(&checkpoint), progress)?;
-    write_whole(output, model.encode()?)?;
+    train_resumably(&lessons, start, recipe, output, progress, |model| {
+        let seen = [&lessons.train[..], &lessons.val].concat();
+        let is_wide = |image: &&MarkedImage| {
+            inspect(&image.path, image.scale).is_ok_and(|info| info.width.min(info.height) >= NARROWEST_FOR_LIBRARY)
+        };
+        let wide: Vec<_> = seen.iter().copied().filter(is_wide).collect();
+        let (source, mut model) = (Source::Labelled(if wide.is_empty() { seen } else { wide }), model.clone());
+        let method = Method { paper: model.is_faster_rcnn(), ..Method::default() };
+        if method.paper {
+            model.keep_papers_boxes();
+        }
+        match fit_library_by(method, &source, &Engine::new(&model), recipe.seed, progress) {
+            Ok(library) => library.save(&library_beside(output))?,
+            Err(cause) => progress.note(&format!("The model has no library beside it: {cause:#}")),
+        }
+        Ok(())
+    })
+}
 
-    let seen = [lessons.train, lessons.val].concat();
-    let is_wide = |image: &&MarkedImage| {
-        inspect(&image.path, image.scale).is_ok_and(|info| info.width.min(info.height) >= NARROWEST_FOR_LIBRARY)
-    };
-    let wide: Vec<_> = seen.iter().copied().filter(is_wide).collect();
-    match fit_library(
-        &Source::Labelled(if wide.is_empty() { seen } else { wide }),
-        &Engine::new(&model),
-        recipe.seed,
-        progress,
-    ) {
-        Ok(library) => library.save(&library_beside(output))?,
-        Err(cause) => progress.note(&format!("The model has no library beside it: {cause:#}")),
-    }
+/// Trains into `output`, and keeps a checkpoint beside that until `finish` is done too.
+pub(super) fn train_resumably(
+    lessons: &Lessons,
+    start: Model,
+    recipe: Recipe,
+    output: &Path,
+    progress: &dyn Progress,
+    finish: impl FnOnce(&Model) -> Result<()>,
+) -> Result<Model> {
+    Model::FORMAT.check_destination(output)?;
+    let checkpoint = output.with_extension("checkpoint.safetensors");
+    let model = learn::train(start, lessons, recipe, Some(&checkpoint), progress)?;
+    write_whole(output, model.encode()?)?;
+    finish(&model)?;
     if checkpoint.exists() {
         std::fs::remove_file(&checkpoint).with_context(|| format!("cannot remove {}", checkpoint.display()))?;
     }
     Ok(model)
+}
+
+/// Makes a model file of a torchvision state dict.
+pub fn import(weights: &Path, import: Import, output: &Path) -> Result<Model> {
+    Model::FORMAT.check_destination(output)?;
+    let model = Model::import(weights, import)?;
+    write_whole(output, model.encode()?).map(|()| model)
 }
 
 /// Scores each fold of cases with a model trained on the others. A `test` split takes no part.
@@ -102,7 +137,7 @@ pub fn cross_validate(
 ) -> Result<Evaluator> {
     ensure!(
         start.seen.is_empty(),
-        "cross-validation starts from ImageNet weights: a trained model may have seen these images"
+        "cross-validation starts from a pretrained backbone: a trained model may have seen these images"
     );
     let usable = images.iter().filter(|image| image.split != Some(Split::Test));
     let images: Vec<MarkedImage> = usable

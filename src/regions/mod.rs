@@ -38,7 +38,8 @@ pub fn train(bags: &[&Bag], classes: &[String; 2], recipe: Recipe, progress: &dy
         bags.len() - positive,
         classes[0]
     ));
-    whyslide_regions::train(bags, classes, recipe, &starter_model()?.finder, progress)
+    let starter = starter_model()?.into_two_stage().expect("the starter model is the default detector");
+    whyslide_regions::train(bags, classes, recipe, &starter.finder, progress)
 }
 
 struct Mapping<'a> {

@@ -18,6 +18,7 @@ fn trained_networks_compute_and_learn_as_in_pytorch() {
     let path = folder.path().join("reference.safetensors");
     output(reference("networks").arg(data("mitosis/atypia14/images/H03_00Aa.jpg")).arg(&path));
     let (expected, model) = (Tensors::parse(&std::fs::read(path).unwrap()).unwrap(), starter_model().unwrap());
+    let model = model.into_two_stage().unwrap();
 
     type Forward = fn(&dyn Layers, Tensor<4>) -> Tensor<1>;
     let finder: Forward = |net, images| finder::forward(net, images).flatten(0, 3);

@@ -3,8 +3,10 @@
 mod annotations;
 pub mod augment;
 mod bags;
+pub mod k_means;
 mod listing;
 mod marks;
+mod midogpp;
 mod paint;
 mod points;
 mod seen;
@@ -15,6 +17,7 @@ pub use annotations::read_polygons;
 pub use bags::{Bag, BagOptions, Bags, read_bags};
 pub use listing::Listed;
 pub use marks::{Label, Mark, MarkOptions, MarkedImage};
+pub use midogpp::MidogPlusPlus;
 pub use paint::{PAINTED_MPP, Painting, paint, paint_partly};
 pub use points::{MarkedImages, is_marked_dataset, read_marked_images};
 pub use seen::{Overlap, OverlapWarning, Seen};

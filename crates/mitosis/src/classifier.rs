@@ -8,7 +8,7 @@ use whyslide_dataset::augment::turn;
 use whyslide_nn::{Layer, Layers, Tensor, image_batch, resnet, values};
 use whyslide_slide::{Point, RgbImage, Slide};
 
-use crate::{Candidate, Settings, sigmoid};
+use crate::{Candidate, Stages, sigmoid};
 
 pub(crate) const STAGES: usize = 3;
 pub const FEATURES: usize = 32;
@@ -46,7 +46,7 @@ fn turned(crop: &RgbImage, view: usize) -> impl Iterator<Item = [u8; 3]> {
 /// The features of each crop, summed over some of its views.
 pub(crate) fn features(
     net: &(impl Layers + Sync),
-    settings: &Settings,
+    settings: &Stages,
     crops: &[&RgbImage],
     views: std::ops::Range<usize>,
 ) -> Vec<Vec<f32>> {
@@ -64,7 +64,8 @@ pub(crate) fn features(
 /// The places that score at least the floor.
 pub(crate) fn judge(
     net: &(impl Layers + Sync),
-    settings: &Settings,
+    settings: &Stages,
+    floor: f32,
     slide: &Slide,
     places: &[Point],
 ) -> Result<Vec<Candidate>> {
@@ -73,7 +74,7 @@ pub(crate) fn judge(
     let first_look = features(net, settings, &crops.iter().collect::<Vec<_>>(), 0..1);
     // Most places are plainly nothing, and need no further views.
     let mut hopeful: Vec<_> =
-        first_look.into_iter().enumerate().filter(|(_, first)| score(first) >= settings.floor / 2.).collect();
+        first_look.into_iter().enumerate().filter(|(_, first)| score(first) >= floor / 2.).collect();
     let more = features(
         net,
         settings,
@@ -85,5 +86,5 @@ pub(crate) fn judge(
     }
     let judged =
         hopeful.into_iter().map(|(index, features)| Candidate { at: places[index], score: score(&features), features });
-    Ok(judged.filter(|candidate| candidate.score >= settings.floor).collect())
+    Ok(judged.filter(|candidate| candidate.score >= floor).collect())
 }

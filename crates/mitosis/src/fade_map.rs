@@ -1,17 +1,13 @@
-//! Which pixels a figure's score rests on: the fade sweep, with the classifier as its model.
+//! Which pixels a figure's score rests on: the fade sweep, with the detector as its model.
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use whyslide_fade::{Axis, Direction, Embedding, Fill, Image, Measure, Model, Summary, Sweep};
-use whyslide_nn::{image_batch, values};
 use whyslide_slide::{Microns, RgbImage};
 
-use crate::{
-    Detector,
-    classifier::{self, CROP, FEATURES},
-};
+use crate::{Detector, classifier::CROP};
 
-/// Two steps and one view, since every step of every patch is a pass through the classifier.
+/// Two steps and one view, since every step of every patch is a pass through a network.
 const SWEEP: Sweep = Sweep {
     patch: CROP / 8,
     steps: 2,
@@ -33,11 +29,7 @@ pub struct FadeMap {
 impl Model for Detector {
     /// The embedding of a crop is its logit.
     fn embed(&self, crops: &[Image]) -> Vec<Embedding> {
-        let input = image_batch(&Image::stacked(crops), CROP, CROP, self.settings.normalisation);
-        values(classifier::forward(&self.classifier, input))
-            .chunks(FEATURES)
-            .map(|features| vec![classifier::logit(features)])
-            .collect()
+        self.logits(crops).into_iter().map(|logit| vec![logit]).collect()
     }
 }
 
@@ -46,7 +38,7 @@ impl Detector {
     pub fn fade_map(&self, picture: &RgbImage, pixel: Microns) -> Result<FadeMap> {
         let crop = Image::from_bytes(CROP, CROP, &self.crop_of(picture, pixel)?);
         let (shapes, _) = SWEEP.shapes(self, &Axis { negative: vec![0.], positive: vec![1.] }, &crop);
-        let extent = Microns(self.settings.classifier_pixel.0 * CROP as f64);
+        let extent = Microns(self.crop_pixel().0 * CROP as f64);
         Ok(FadeMap {
             extent,
             columns: CROP / SWEEP.patch,

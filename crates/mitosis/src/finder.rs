@@ -6,7 +6,7 @@ use anyhow::Result;
 use whyslide_nn::{Layer, Layers, Tensor, image_batch, resnet, values};
 use whyslide_slide::{Microns, Point, Slide, View};
 
-use crate::{Settings, sigmoid};
+use crate::{Stages, sigmoid};
 
 pub(crate) const STAGES: usize = 2;
 /// Input pixels per cell of the heat map.
@@ -92,7 +92,7 @@ pub(crate) fn tiles(
 }
 
 /// The peaks of a whole small slide, best first.
-pub(crate) fn find(net: &impl Layers, settings: &Settings, slide: &Slide) -> Result<Vec<Peak>> {
+pub(crate) fn find(net: &impl Layers, settings: &Stages, slide: &Slide) -> Result<Vec<Peak>> {
     let mut peaks = Vec::new();
     for tile in tiles(slide, settings.finder_pixel, TILE, Some) {
         peaks.extend(find_in_tile(net, settings, slide, &tile)?);
@@ -104,7 +104,7 @@ pub(crate) fn find(net: &impl Layers, settings: &Settings, slide: &Slide) -> Res
 /// The cells that reach the candidate threshold and beat their eight neighbours.
 pub(crate) fn find_in_tile(
     net: &impl Layers,
-    settings: &Settings,
+    settings: &Stages,
     slide: &Slide,
     Tile([column, row]): &Tile,
 ) -> Result<Vec<Peak>> {

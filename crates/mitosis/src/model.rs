@@ -3,43 +3,31 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use rand::Rng;
 use serde::{Deserialize, Serialize};
 use whyslide_dataset::Seen;
-use whyslide_nn::{Normalisation, Weights, resnet};
-use whyslide_slide::Microns;
+use whyslide_nn::Weights;
+use whyslide_slide::{Microns, Scale};
 use whyslide_store::{Decoded, Format, Precision, Tensors};
 
-use crate::{classifier, finder};
+use crate::{
+    classifier, finder,
+    paper::{FasterRcnn, Tiling},
+    two_stage::{Stages, TwoStage},
+};
 
+/// What every kind of detector has.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
-    pub finder_pixel: Microns,
-    pub classifier_pixel: Microns,
     pub coarsest_pixel: Microns,
-    pub normalisation: Normalisation,
-    /// The finder's score from which a place goes to the classifier.
-    pub candidate_threshold: f32,
     /// The score from which a candidate is called a mitosis (τ₀).
     pub threshold: f32,
     /// The score from which a candidate is kept and explained (τℓ).
     pub floor: f32,
-    /// How many turned or mirrored views of a candidate are averaged.
-    pub views: usize,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self {
-            finder_pixel: Microns(0.5),
-            classifier_pixel: Microns(0.16),
-            coarsest_pixel: Microns(0.6),
-            normalisation: Normalisation::IMAGENET,
-            candidate_threshold: 0.1,
-            threshold: 0.5,
-            floor: 0.2,
-            views: 4,
-        }
+        Self { coarsest_pixel: Microns(0.6), threshold: 0.5, floor: 0.2 }
     }
 }
 
@@ -52,50 +40,77 @@ impl Settings {
         self.threshold = threshold;
     }
 
+    /// Refuses an image too coarse to show mitoses.
+    pub fn admit(&self, scale: Scale) -> Result<()> {
+        let (mpp, coarsest) = (scale.x.max(scale.y), self.coarsest_pixel.0);
+        ensure!(
+            mpp <= coarsest,
+            "at {mpp:.3} µm/px the image is too coarse to show mitoses: they need {coarsest} or finer (20× or 40×)"
+        );
+        Ok(())
+    }
+}
+
+/// Either kind of detector, with its networks at rest or ready to run.
+#[derive(Clone)]
+pub enum Networks<Net> {
+    TwoStage(TwoStage<Net>),
+    FasterRcnn(FasterRcnn<Net>),
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum OwnSettings {
+    FasterRcnn { faster_rcnn: Tiling },
+    TwoStage(Stages),
+}
+
+#[derive(Serialize, Deserialize)]
+struct AllSettings {
+    #[serde(flatten)]
+    shared: Settings,
+    #[serde(flatten)]
+    own: OwnSettings,
+}
+
+impl AllSettings {
     fn check(&self) -> Result<()> {
-        let pixels = [self.finder_pixel, self.classifier_pixel, self.coarsest_pixel];
-        let is_sound = pixels.iter().all(|pixel| (0.1..=4.).contains(&pixel.0))
-            && self.normalisation.deviation.iter().all(|&deviation| deviation > 0.)
-            && [self.candidate_threshold, self.floor, self.threshold].iter().all(|score| (0.0..=1.).contains(score))
-            && (1..=8).contains(&self.views);
-        ensure!(is_sound, "its settings are out of range");
+        let Settings { coarsest_pixel, threshold, floor } = self.shared;
+        let (pixels, others_are_sound) = match &self.own {
+            OwnSettings::FasterRcnn { faster_rcnn } => {
+                faster_rcnn.architecture.check()?;
+                ([faster_rcnn.pixel; 2], faster_rcnn.least_area >= 0.)
+            }
+            OwnSettings::TwoStage(stages) => ([stages.finder_pixel, stages.classifier_pixel], stages.is_sound()),
+        };
+        let is_sound = pixels.iter().chain([&coarsest_pixel]).all(|pixel| (0.1..=4.).contains(&pixel.0))
+            && [floor, threshold].iter().all(|score| (0.0..=1.).contains(score));
+        ensure!(is_sound && others_are_sound, "its settings are out of range");
         Ok(())
     }
 }
 
 #[derive(Serialize, Deserialize)]
 struct Header {
-    detector: Settings,
+    detector: AllSettings,
     seen: Seen,
 }
 
 #[derive(Clone)]
 pub struct Model {
     pub settings: Settings,
-    pub finder: Weights,
-    pub classifier: Weights,
+    pub networks: Networks<Weights>,
     pub seen: Seen,
     hash: String,
 }
 
 impl Model {
-    pub const FORMAT: Format = Format { kind: "mitosis model", version: 1 };
+    /// Only a Faster R-CNN needs version 2.
+    pub const FORMAT: Format = Format { kind: "mitosis model", version: 2 };
 
-    /// An untrained model. `backbone` holds a ResNet-18 under torchvision's names.
-    pub fn untrained(backbone: Option<&Tensors>, rng: &mut impl Rng) -> Result<Self> {
-        let (mut finder, mut classifier) =
-            (Weights::random(finder::layers(), rng), Weights::random(classifier::layers(), rng));
-        if let Some(backbone) = backbone {
-            finder.adopt(Weights::load(resnet::layers(finder::STAGES), backbone, "")?.standardised());
-            classifier.adopt(Weights::load(resnet::layers(classifier::STAGES), backbone, "")?.standardised());
-        }
-        // Mitoses are rare; starting from that belief spares the backbone a first flood of gradient.
-        finder.get_mut("head.weight").iter_mut().for_each(|weight| *weight *= 0.05);
-        finder.get_mut("head.bias")[0] = -3.;
-        Self::decode(
-            &Self { settings: Settings::default(), finder, classifier, seen: Seen::default(), hash: String::new() }
-                .encode()?,
-        )
+    /// The model as its file will give it back.
+    pub fn new(settings: Settings, networks: Networks<Weights>, seen: Seen) -> Result<Self> {
+        Self::decode(&Self { settings, networks, seen, hash: String::new() }.encode()?)
     }
 
     pub fn open(path: &Path) -> Result<Self> {
@@ -105,21 +120,45 @@ impl Model {
     pub fn decode(file: &[u8]) -> Result<Self> {
         let Decoded { tensors, settings: Header { detector, seen }, checksum } = Tensors::decode(file, Self::FORMAT)?;
         detector.check()?;
-        let finder = Weights::load(finder::layers(), &tensors, "finder.")?;
-        let classifier = Weights::load(classifier::layers(), &tensors, "classifier.")?;
-        Ok(Self { settings: detector, finder, classifier, seen, hash: checksum })
+        let networks = match detector.own {
+            OwnSettings::TwoStage(settings) => Networks::TwoStage(TwoStage {
+                settings,
+                finder: Weights::load(finder::layers(), &tensors, "finder.")?,
+                classifier: Weights::load(classifier::layers(), &tensors, "classifier.")?,
+            }),
+            OwnSettings::FasterRcnn { faster_rcnn: settings } => Networks::FasterRcnn(FasterRcnn {
+                network: Weights::load(settings.architecture.layers(), &tensors, "")?,
+                settings,
+            }),
+        };
+        Ok(Self { settings: detector.shared, networks, seen, hash: checksum })
     }
 
-    /// The file's bytes, with the filters in `f16`.
+    /// The file's bytes. The default's filters are rounded to `f16`; a Faster R-CNN's stay as PyTorch had them.
     pub fn encode(&self) -> Result<Vec<u8>> {
         let mut tensors = Tensors::default();
-        self.finder.store(&mut tensors, "finder.", Precision::Half);
-        self.classifier.store(&mut tensors, "classifier.", Precision::Half);
-        tensors.encode(Self::FORMAT, &Header { detector: self.settings.clone(), seen: self.seen.clone() })
+        let (own, version) = match &self.networks {
+            Networks::TwoStage(TwoStage { settings, finder, classifier }) => {
+                finder.store(&mut tensors, "finder.", Precision::Half);
+                classifier.store(&mut tensors, "classifier.", Precision::Half);
+                (OwnSettings::TwoStage(settings.clone()), 1)
+            }
+            Networks::FasterRcnn(FasterRcnn { settings, network }) => {
+                network.store(&mut tensors, "", Precision::Single);
+                (OwnSettings::FasterRcnn { faster_rcnn: *settings }, 2)
+            }
+        };
+        let header = Header { detector: AllSettings { shared: self.settings.clone(), own }, seen: self.seen.clone() };
+        tensors.encode(Format { version, ..Self::FORMAT }, &header)
     }
 
     /// Identifies the file that this model was read from.
     pub fn hash(&self) -> &str {
         &self.hash
+    }
+
+    /// Whether it is the paper's detector.
+    pub fn is_faster_rcnn(&self) -> bool {
+        matches!(self.networks, Networks::FasterRcnn(_))
     }
 }

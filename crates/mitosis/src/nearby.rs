@@ -32,24 +32,24 @@ impl Nearby {
     }
 }
 
-/// Keeps, best first, each item that has no better one kept within `radius`.
+/// Keeps, best first, each item that has no better one kept within `radius` that it would `clash` with.
 pub(crate) fn suppress<T>(
     mut items: Vec<T>,
     scale: Scale,
     radius: Microns,
     key: impl Fn(&T) -> (Point, f32),
+    clash: impl Fn(&T, &T) -> bool,
 ) -> Vec<T> {
     items.sort_by(|a, b| {
         let ((a, a_score), (b, b_score)) = (key(a), key(b));
         b_score.total_cmp(&a_score).then(a.y.total_cmp(&b.y)).then(a.x.total_cmp(&b.x))
     });
-    let mut kept = Nearby::new(scale, radius);
-    items.retain(|item| {
-        let is_alone = kept.around(key(item).0).next().is_none();
-        if is_alone {
-            kept.insert(0, key(item).0);
+    let (mut nearby, mut kept) = (Nearby::new(scale, radius), Vec::new());
+    for item in items {
+        if !nearby.around(key(&item).0).any(|index| clash(&kept[index], &item)) {
+            nearby.insert(kept.len(), key(&item).0);
+            kept.push(item);
         }
-        is_alone
-    });
-    items
+    }
+    kept
 }

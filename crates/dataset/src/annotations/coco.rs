@@ -1,4 +1,4 @@
-//! COCO, and MIDOG's variant of it, whose boxes are two corners and whose splits are in a table beside it.
+//! COCO, and MIDOG's variant of it, whose boxes are two corners and whose splits are in a table near it.
 
 use std::{collections::HashMap, path::Path};
 
@@ -81,11 +81,13 @@ pub(super) fn read(path: &Path, json: Value) -> Result<Vec<Sheet>> {
     Ok(sheets)
 }
 
-/// MIDOG++'s `datasets_xvalidation.csv`, under any name, in the same folder.
+/// MIDOG++'s `datasets_xvalidation.csv`, under any name in the same folder, or under that name in the folder
+/// above, where its makers publish it.
 fn split_table(coco: &Path) -> Result<Option<HashMap<String, Split>>> {
     let folder = std::path::absolute(coco)?.parent().map(Path::to_owned).unwrap_or_default();
     let is_named = |path: &Path| path.file_name().is_some_and(|name| name.to_string_lossy().contains("xvalidation"));
-    for path in whyslide_store::entries(&folder)?.iter().filter(|path| is_table(path)) {
+    let above = folder.parent().map(|above| above.join("datasets_xvalidation.csv")).filter(|path| path.exists());
+    for path in whyslide_store::entries(&folder)?.iter().chain(&above).filter(|path| is_table(path)) {
         // Passing over a damaged split table would put the test images into training.
         let table = match Table::read(path, &["slide", "dataset"]) {
             Err(_) if !is_named(path) => continue,

@@ -2,9 +2,13 @@
 
 mod canvas;
 mod optics;
+mod paper;
 mod patch;
 mod stain;
+mod styles;
 
 pub use canvas::{Canvas, Piece, Stencil};
+pub use paper::Alteration;
 pub use patch::{Tinge, turn};
 pub use stain::Tint;
+pub use styles::{Stains, choose_templates, colour_histogram};

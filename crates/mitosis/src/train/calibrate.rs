@@ -4,10 +4,11 @@ use std::collections::HashSet;
 
 use anyhow::{Context, Result};
 use whyslide_dataset::MarkedImage;
+use whyslide_nn::Frozen;
 use whyslide_slide::{Tissue, in_lanes};
 
 use super::Lessons;
-use crate::{Detector, finder, scoring::Matching, sigmoid};
+use crate::{Settings, TwoStage, finder, scoring::Matching, sigmoid};
 
 /// What the classifier can judge in about the time that the finder takes.
 const CANDIDATES_PER_MM2: f64 = 300.;
@@ -18,15 +19,19 @@ const MOST_WEIGHT: f64 = 3.;
 /// Rejected candidates kept per accepted one, so that a library has enough contradicting examples.
 const REJECTED_PER_ACCEPTED: f32 = 1.5;
 
-pub(super) fn calibrate(detector: &mut Detector, lessons: &Lessons, advance: &dyn Fn()) -> Result<()> {
+pub(super) fn calibrate(
+    detector: &mut TwoStage<Frozen>,
+    shared: &mut Settings,
+    lessons: &Lessons,
+    advance: &dyn Fn(),
+) -> Result<()> {
     let images = &lessons.val;
     detector.settings.candidate_threshold = 0.02;
     let (mut peaks, mut area_mm2) = (Vec::new(), 0.);
     for image in images {
         let slide = image.open()?;
         let (settings, tissue) = (&detector.settings, Tissue::of(&slide)?);
-        let tiles =
-            finder::tiles(&slide, settings.finder_pixel, detector.tile, |corners| tissue.extent_within(corners));
+        let tiles = finder::tiles(&slide, settings.finder_pixel, finder::TILE, |corners| tissue.extent_within(corners));
         let found = in_lanes(&tiles, |tile| finder::find_in_tile(&detector.finder, settings, &slide, tile))?;
         peaks.extend(found.iter().flatten().map(|peak| peak.score));
         area_mm2 += tissue.area_mm2();
@@ -38,18 +43,18 @@ pub(super) fn calibrate(detector: &mut Detector, lessons: &Lessons, advance: &dy
         ((area_mm2 * CANDIDATES_PER_MM2) as usize).max(5 * images.iter().flat_map(|image| image.mitoses()).count());
     detector.settings.candidate_threshold = peaks.get(allowed).map_or(0.02, |&score| score.min(0.5));
 
-    detector.settings.floor = LOWEST_FLOOR;
     let matched = |image: &&MarkedImage| {
         let slide = image.open()?;
-        let found =
-            detector.detect(&slide, &Tissue::of(&slide)?, &|_| ()).with_context(|| image.path.display().to_string())?;
+        let found = detector
+            .detect(LOWEST_FLOOR, finder::TILE, &slide, &Tissue::of(&slide)?, &|_| ())
+            .with_context(|| image.path.display().to_string())?;
         let found: Vec<_> = found.iter().map(|candidate| (candidate.at, candidate.score)).collect();
         advance();
         Ok(Matching::new(&found, &image.mitoses().collect::<Vec<_>>(), slide.scale(), slide.area_mm2()))
     };
     let matchings = images.iter().map(matched).collect::<Result<Vec<_>>>()?;
-    detector.settings.threshold = steadiest_threshold(&matchings, mitosis_weight(lessons)?);
-    detector.settings.floor = floor_below(detector.settings.threshold, &matchings);
+    shared.threshold = steadiest_threshold(&matchings, mitosis_weight(lessons)?);
+    shared.floor = floor_below(shared.threshold, &matchings);
     Ok(())
 }
 

@@ -3,15 +3,39 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use whyslide_nn::Trainer;
 use whyslide_store::{Decoded, Format, Precision, Tensors, write_whole};
 
 const FORMAT: Format = Format { kind: "training checkpoint", version: 1 };
 
 #[derive(Serialize, Deserialize)]
-struct Header {
+struct Header<Rest> {
     run: String,
+    #[serde(flatten)]
+    rest: Rest,
+}
+
+pub(crate) fn save(path: &Path, run: &str, tensors: &Tensors, rest: impl Serialize) -> Result<()> {
+    write_whole(path, tensors.encode(FORMAT, &Header { run: run.into(), rest })?)
+}
+
+/// Hands over what was saved, if that was for this run.
+pub(crate) fn resume<Rest: DeserializeOwned>(
+    path: &Path,
+    run: &str,
+    take: impl FnOnce(&Tensors, Rest) -> Result<()>,
+) -> Result<()> {
+    let resume = || {
+        let Decoded::<Header<Rest>> { tensors, settings, .. } = Tensors::decode(&whyslide_store::read(path)?, FORMAT)?;
+        ensure!(settings.run == run, "it was made with other data, settings or seed");
+        take(&tensors, settings.rest)
+    };
+    resume().with_context(|| format!("cannot resume from {} (delete it to start afresh)", path.display()))
+}
+
+#[derive(Serialize, Deserialize)]
+struct Tally {
     steps_done: [usize; 2],
     leanings: Vec<f32>,
     negatives: usize,
@@ -35,30 +59,20 @@ impl State {
         self.classifier.store(&mut tensors, "classifier.");
         tensors.put_floats("hardness", &[self.hardness.len()], &self.hardness, Precision::Single);
         let steps_done = [self.finder.steps_done(), self.classifier.steps_done()];
-        write_whole(
+        save(
             path,
-            tensors.encode(
-                FORMAT,
-                &Header {
-                    run: self.run.clone(),
-                    steps_done,
-                    leanings: self.leanings.clone(),
-                    negatives: self.hardness.len(),
-                },
-            )?,
+            &self.run,
+            &tensors,
+            Tally { steps_done, leanings: self.leanings.clone(), negatives: self.hardness.len() },
         )
     }
 
     pub fn resume(&mut self, path: &Path) -> Result<()> {
-        let mut resume = || -> Result<()> {
-            let Decoded { tensors, settings: Header { run, steps_done, leanings, negatives }, .. } =
-                Tensors::decode(&whyslide_store::read(path)?, FORMAT)?;
-            ensure!(run == self.run, "it was made with other data, settings or seed");
+        resume(path, &self.run.clone(), |tensors, Tally { steps_done, leanings, negatives }| {
             self.leanings = leanings;
             self.hardness = tensors.floats("hardness", &[negatives])?;
-            self.finder.resume(&tensors, "finder.", steps_done[0])?;
-            self.classifier.resume(&tensors, "classifier.", steps_done[1])
-        };
-        resume().with_context(|| format!("cannot resume from {} (delete it to start afresh)", path.display()))
+            self.finder.resume(tensors, "finder.", steps_done[0])?;
+            self.classifier.resume(tensors, "classifier.", steps_done[1])
+        })
     }
 }

@@ -13,7 +13,7 @@ use super::{
     negatives::{Negatives, Urn},
 };
 use crate::{
-    Settings,
+    Stages,
     classifier::{self, CROP, GAIN},
     sigmoid,
 };
@@ -50,7 +50,7 @@ pub(super) fn step(
     fields: &Fields,
     negatives: &mut Negatives,
     urn: &Urn,
-    settings: &Settings,
+    settings: &Stages,
     seeds: Seeds,
 ) -> Result<f32> {
     let (mut pixels, step) = (vec![0; BATCH * CROP * CROP * 3], trainer.steps_done());

@@ -6,7 +6,6 @@ use whyslide_dataset::MarkedImage;
 use whyslide_slide::{Microns, Point, Slide, Tissue, View};
 
 use super::fields::Field;
-use crate::Settings;
 
 /// Finer images are reduced to this, which the networks cannot outresolve.
 const FINEST_MPP: f64 = 0.22;
@@ -24,15 +23,9 @@ pub(super) fn allowance(sizes: &[u64]) -> u64 {
         .unwrap_or(least)
 }
 
-pub(super) fn fields_of(
-    image: &MarkedImage,
-    settings: &Settings,
-    allowance: u64,
-    rng: &mut impl Rng,
-) -> Result<Vec<Field>> {
+pub(super) fn fields_of(image: &MarkedImage, allowance: u64, rng: &mut impl Rng) -> Result<Vec<Field>> {
     let slide = image.open()?;
     let mut cut = || {
-        settings.admit(slide.scale())?;
         let whole = slide.whole(Microns(slide.scale().x.min(slide.scale().y).max(FINEST_MPP)));
         let is_small = whole.pixels() <= allowance;
         let views = if is_small { vec![whole] } else { sample(image, &slide, whole, allowance, rng)? };

@@ -11,7 +11,7 @@ use super::{
     fields::{Fields, INSET, Place, Spot, distance},
 };
 use crate::{
-    Settings,
+    Stages,
     finder::{self, STRIDE, cell_centre},
 };
 
@@ -33,7 +33,7 @@ struct Target {
     shift: Option<[f32; 2]>,
 }
 
-pub(super) fn step(trainer: &mut Trainer, fields: &Fields, settings: &Settings, seeds: Seeds) -> Result<f32> {
+pub(super) fn step(trainer: &mut Trainer, fields: &Fields, settings: &Stages, seeds: Seeds) -> Result<f32> {
     let (mut pixels, step) = (vec![0; BATCH * SIDE * SIDE * 3], trainer.steps_done());
     let samples = pixels.par_chunks_mut(SIDE * SIDE * 3).enumerate();
     let targets: Vec<Target> = samples

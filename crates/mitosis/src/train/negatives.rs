@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use whyslide_nn::Frozen;
 
 use super::fields::{Field, Fields, Spot, distance};
-use crate::{Settings, finder};
+use crate::{Stages, finder};
 
 /// Low, so that the classifier meets weaker candidates than it will be given.
 const MINING_THRESHOLD: f32 = 0.02;
@@ -35,8 +35,8 @@ pub(super) struct Negatives {
 pub(super) struct Urn(Vec<Option<WeightedIndex<f32>>>);
 
 impl Negatives {
-    pub fn mine(fields: &Fields, finder: &Frozen, settings: &Settings, advance: &(dyn Fn() + Sync)) -> Result<Self> {
-        let settings = Settings { candidate_threshold: MINING_THRESHOLD, ..settings.clone() };
+    pub fn mine(fields: &Fields, finder: &Frozen, settings: &Stages, advance: &(dyn Fn() + Sync)) -> Result<Self> {
+        let settings = Stages { candidate_threshold: MINING_THRESHOLD, ..settings.clone() };
         let mut negatives = Self {
             spots: Vec::new(),
             by_source: Vec::new(),
@@ -88,7 +88,7 @@ impl Negatives {
     }
 }
 
-fn mine_field(index: usize, field: &Field, finder: &Frozen, settings: &Settings) -> Result<Vec<(Spot, f32)>> {
+fn mine_field(index: usize, field: &Field, finder: &Frozen, settings: &Stages) -> Result<Vec<(Spot, f32)>> {
     let slide = field.slide();
     let peaks = finder::find(finder, settings, &slide)?;
     let unmarked = (peaks

@@ -1,0 +1,98 @@
+//! Trains the default detector: the finder, then the classifier on what the finder mistakes.
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use whyslide_dataset::MarkedImage;
+use whyslide_nn::{Frozen, Progress, Schedule, Trainer, Weights};
+use whyslide_slide::in_lanes;
+
+use super::{
+    Lessons, Recipe, Seeds, checkpoint::State, classifier_lesson, excerpts, fields::Fields, finder_lesson,
+    negatives::Negatives,
+};
+use crate::TwoStage;
+
+const WEIGHT_DECAY: f32 = 0.15;
+/// Steps between checkpoints, and between renewals of the odds by which negatives are drawn.
+const ROUND: usize = 200;
+
+pub(super) fn learn(
+    mut model: TwoStage<Weights>,
+    lessons: &Lessons,
+    recipe: Recipe,
+    (run, checkpoint): (String, Option<&Path>),
+    progress: &dyn Progress,
+) -> Result<TwoStage<Weights>> {
+    let (settings, schedule) =
+        (model.settings.clone(), |steps| Schedule::new(steps, recipe.learning_rate, WEIGHT_DECAY));
+    progress.begin("Reading images", lessons.train.len() + lessons.val.len());
+    let pixels = |image: &&MarkedImage| image.open().map(|slide| u64::from(slide.size().0) * u64::from(slide.size().1));
+    let allowance = excerpts::allowance(&in_lanes(&lessons.train, pixels)?);
+    let load = |&(index, image): &(usize, &&MarkedImage)| {
+        excerpts::fields_of(image, allowance, &mut Seeds { seed: recipe.seed, stage: 0 }.rng(index))
+            .inspect(|_| progress.advance(1))
+    };
+    // A fault in a val image should not wait until the training is over.
+    in_lanes(&lessons.val.iter().enumerate().collect::<Vec<_>>(), |image| load(image).map(drop))?;
+    let fields = Fields::new(&lessons.train, in_lanes(&lessons.train.iter().enumerate().collect::<Vec<_>>(), load)?);
+    ensure!(!fields.all.is_empty(), "the training images hold no tissue");
+    let mut state = State {
+        run,
+        finder: Trainer::new(model.finder.clone(), schedule(recipe.finder_steps)),
+        classifier: Trainer::new(model.classifier.clone(), schedule(recipe.classifier_steps)),
+        hardness: Vec::new(),
+        leanings: vec![0.; fields.sources.len()],
+    };
+    if let Some(path) = checkpoint.filter(|path| path.exists()) {
+        state.resume(path)?;
+        progress.note(&format!("Resuming from {}", path.display()));
+    }
+    let save = |state: &State| checkpoint.map_or(Ok(()), |path| state.save(path));
+
+    progress.begin("Training the finder", recipe.finder_steps - state.finder.steps_done());
+    while !state.finder.is_finished() {
+        round(&mut state.finder, progress, |trainer| {
+            finder_lesson::step(trainer, &fields, &settings, Seeds { seed: recipe.seed, stage: 1 })
+        })?;
+        save(&state)?;
+    }
+    model.finder = state.finder.weights();
+
+    progress.begin("Mining negatives", fields.all.len());
+    let mut negatives = Negatives::mine(&fields, &Frozen::new(&model.finder), &settings, &|| progress.advance(1))?;
+    negatives.leanings.clone_from(&state.leanings);
+    // Another kind of processor may mine a slightly different set; its hardness is then learnt again.
+    if state.hardness.len() == negatives.hardness.len() {
+        negatives.hardness.clone_from(&state.hardness);
+    }
+
+    progress.begin("Training the classifier", recipe.classifier_steps - state.classifier.steps_done());
+    while !state.classifier.is_finished() {
+        let (urn, seeds) = (negatives.urn(), Seeds { seed: recipe.seed, stage: 2 });
+        round(&mut state.classifier, progress, |trainer| {
+            classifier_lesson::step(trainer, &fields, &mut negatives, &urn, &settings, seeds)
+        })?;
+        (state.hardness, state.leanings) = (negatives.hardness.clone(), negatives.leanings.clone());
+        save(&state)?;
+    }
+    model.classifier = state.classifier.weights();
+    Ok(model)
+}
+
+fn round(
+    trainer: &mut Trainer,
+    progress: &dyn Progress,
+    mut step: impl FnMut(&mut Trainer) -> Result<f32>,
+) -> Result<()> {
+    let mut total = 0.;
+    for taken in 1..=ROUND {
+        if trainer.is_finished() {
+            break;
+        }
+        total += step(trainer)?;
+        progress.status(&format!("loss {:.3}", total / taken as f32));
+        progress.advance(1);
+    }
+    Ok(())
+}
