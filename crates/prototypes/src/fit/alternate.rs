@@ -83,8 +83,6 @@ pub(super) fn refine(problem: &Problem, terms: Vec<Term>, rng: &mut impl Rng) ->
         }
         learners.retain(|learner| learner.term.size > 0.);
         let (loss, r2) = judge(problem, locality, &mut learners);
-            eprintln!("{} {loss:.4} {r2:.4}", learners.len())
-        }
         failures += 1;
         if loss < least_loss && r2 >= best_r2 - (1. - KEPT_R2) * best_r2.abs() {
             (least_loss, best_r2, failures) = (loss, best_r2.max(r2), 0);
