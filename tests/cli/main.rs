@@ -3,6 +3,7 @@
 mod batches;
 mod detect;
 mod eval;
+mod paper;
 mod prototypes;
 mod regions;
 mod slides;

@@ -76,3 +76,21 @@ fn bad_features_are_named() {
     explain().fails(1, &["bad.npz", "damaged"]);
     desk.run("prototypes fit good.npz -o library.safetensors --floor 0.7").fails(1, &["must be below the threshold"]);
 }
+
+#[test]
+fn the_papers_method_has_its_thresholds_and_its_table() {
+    let desk = Desk::new();
+    arc(&desk, "fit.npz", 400);
+    arc(&desk, "other.npz", 77);
+    desk.run("prototypes fit fit.npz -o library --preset paper --kernel wendland").ok();
+    let library = whyslide::review::LibraryFile::open(&desk.path("library")).unwrap().library;
+    assert_eq!((library.transform.threshold, library.floor, library.truncation), (0.969, 0.85, 0.1));
+    assert!(!library.kernel.is_gaussian());
+
+    let table = desk.run("prototypes ablate fit.npz other.npz --seeds 2 --json").json();
+    let switches = |row: &Value| ["trimmed", "variable", "penalised", "separated"].map(|key| u8::from(row[key] == true));
+    let papers = [[0, 0, 0, 0], [0, 0, 1, 0], [0, 1, 1, 0], [1, 0, 0, 0], [1, 0, 1, 0], [1, 1, 1, 0], [1, 1, 1, 1]];
+    assert_eq!(list(&table).iter().map(switches).collect::<Vec<_>>(), papers);
+    assert!(list(&table).iter().all(|row| row["r2"]["error"].is_number() && number(&row["size"]["mean"]) >= 1.));
+    desk.run("prototypes ablate fit.npz").fails(1, &["one to score on"]);
+}
