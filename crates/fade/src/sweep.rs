@@ -2,7 +2,7 @@ use anyhow::{Result, ensure};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::{Edit, Embedding, Fill, Image, Model, Rect};
+use crate::{Embedding, Fill, Image, Model, Rect, fades::Fades};
 
 /// Patches that go to the model together.
 const PATCHES_AT_ONCE: usize = 16;
@@ -92,53 +92,27 @@ impl Sweep {
 
     /// The image must be at least one patch wide and high. Also gives its own embedding, if the sweep needed that.
     pub fn shapes(&self, model: &(impl Model + ?Sized), axis: &Axis, image: &Image) -> (Shapes, Option<Embedding>) {
-        let (levels, patches) = (self.levels(), grid(image.width, image.height, self.patch));
-        let blurred = (self.fill == Fill::Blur).then(|| image.blurred(self.patch.div_ceil(4)));
-        let colour = if self.fill == Fill::Mean {
-            image.mean_colour()
-        } else {
-            [if self.fill == Fill::White { 255. } else { 0. }; 3]
+        let (fades, patches) = (Fades::new(self, image), grid(image.width, image.height, self.patch));
+        let editor = (self.direction == Direction::Out).then(|| model.editor(image));
+        let shared = match &editor {
+            Some(editor) => Some(editor.unedited()),
+            None => fades.shared().map(|empty| model.embed(&[empty]).remove(0)),
         };
-        let fill_of = |rect: Rect| {
-            blurred.as_ref().map_or_else(|| Image::plain(rect.width, rect.height, colour), |blurred| blurred.crop(rect))
-        };
-        let fades = |rect: Rect, levels: &[f32]| -> Vec<Image> {
-            let (patch, fill) = (image.crop(rect), fill_of(rect));
-            levels.iter().map(|&t| patch.faded(&fill, t)).collect()
-        };
-        let groups = patches.par_chunks(PATCHES_AT_ONCE);
-        let shape = |start: &Embedding, embeddings: &mut dyn Iterator<Item = &Embedding>| -> Vec<f32> {
-            embeddings.map(|embedding| self.measured(axis, start, embedding)).collect()
-        };
-        if self.direction == Direction::Out {
-            let (editor, moving) = (model.editor(image), &levels[..self.steps - 1]);
-            let whole = editor.unedited();
-            let of_group = |rects: &[Rect]| {
-                let edits = rects
-                    .iter()
-                    .flat_map(|&rect| fades(rect, moving).into_iter().map(move |pixels| Edit { rect, pixels }));
-                let embeddings = editor.edited(&edits.collect::<Vec<_>>());
-                embeddings
-                    .chunks(moving.len())
-                    .map(|fade| shape(&whole, &mut fade.iter().chain([&whole])))
-                    .collect::<Vec<_>>()
-            };
-            return (groups.flat_map_iter(of_group).collect(), Some(whole));
-        }
-        // A plain fill makes one empty image for all patches.
-        let empty = blurred.is_none().then(|| model.embed(&[Image::plain(self.patch, self.patch, colour)]).remove(0));
-        let moving = &levels[usize::from(empty.is_some())..];
         let of_group = |rects: &[Rect]| {
-            let embeddings = model
-                .embed(&rects.iter().flat_map(|rect| fades(rect.grown_to(self.patch), moving)).collect::<Vec<_>>());
-            let of_patch =
-                |fade: &[Embedding]| shape(empty.as_ref().unwrap_or(&fade[0]), &mut empty.iter().chain(fade));
-            embeddings.chunks(moving.len()).map(of_patch).collect::<Vec<_>>()
+            let edits = rects.iter().flat_map(|&rect| fades.of(rect));
+            let embeddings = match &editor {
+                Some(editor) => editor.edited(&edits.collect::<Vec<_>>()),
+                None => model.embed(&edits.map(|edit| edit.pixels).collect::<Vec<_>>()),
+            };
+            embeddings
+                .chunks(fades.moving.len())
+                .map(|fade| fades.shape(axis, shared.as_ref(), fade))
+                .collect::<Vec<_>>()
         };
-        (groups.flat_map_iter(of_group).collect(), None)
+        (patches.par_chunks(PATCHES_AT_ONCE).flat_map_iter(of_group).collect(), editor.and(shared))
     }
 
-    fn measured(&self, axis: &Axis, start: &[f32], embedding: &[f32]) -> f32 {
+    pub(crate) fn measured(&self, axis: &Axis, start: &[f32], embedding: &[f32]) -> f32 {
         match self.measure {
             Measure::Distance => start.iter().zip(embedding).map(|(a, b)| (a - b) * (a - b)).sum::<f32>().sqrt(),
             Measure::Position => axis.position(embedding),

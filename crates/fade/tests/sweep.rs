@@ -49,3 +49,25 @@ fn every_setting_gives_what_it_should() {
     assert_eq!(scores(Sweep { direction: Direction::In, summary: Summary::Area, ..position }), [15., 35., 95.]);
     assert_eq!(scores(Sweep { direction: Direction::In, fill: Fill::Blur, ..position }), [-5., -33.3, 21.7]);
 }
+
+#[test]
+fn batches_of_any_size_give_the_sweeps_own_shapes() {
+    let bytes: Vec<u8> = (0..7 * 5 * 3_u32).map(|index| (index * index % 251) as u8).collect();
+    let (image, axis) = (Image::from_bytes(7, 5, &bytes), Axis { negative: vec![0.], positive: vec![1.] });
+    for fill in [Fill::Black, Fill::White, Fill::Mean, Fill::Blur] {
+        for (direction, batch_size) in
+            [(Direction::Out, 1), (Direction::Out, 5), (Direction::In, 2), (Direction::In, 99)]
+        {
+            let options = Options { patch: 2, fill, direction, batch_size, ..Options::default() };
+            let mut done = 0.;
+            let embed = |batch: &[Image], share: f64| {
+                assert!(batch.len() <= batch_size);
+                done += share;
+                Ok(Redness.embed(batch))
+            };
+            let map = FadeMap::of(&image, &options, embed).unwrap();
+            assert_eq!(map.shapes, map.sweep.shapes(&Redness, &axis, &image).0);
+            assert!((done - 1.).abs() < 1e-9);
+        }
+    }
+}
