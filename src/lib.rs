@@ -1,32 +1,66 @@
-//! Finds mitoses and tumour regions in H&E images, and shows why.
+//! Finds mitoses and tumour regions in H&E images and whole slides, and shows why. For research use only.
 //!
 //! ```
-//! use whyslide::{dataset, mitosis, slide};
+//! use whyslide::{Counter, Image, dataset::paint};
 //!
-//! let painting = dataset::paint(400, 300, 0);
-//! let slide = slide::Slide::from_pixels(painting.pixels, slide::Scale::square(dataset::PAINTED_MPP));
-//! let detector = mitosis::Detector::new(&mitosis::starter_model()?);
-//! for candidate in detector.detect(&slide, &slide::Tissue::of(&slide)?, &|_| ())? {
-//!     println!("{:?} scores {:.2}", candidate.at, candidate.score);
+//! // For a file: `Image::open("slide.svs", Default::default())`.
+//! let image = Image::from_pixels(paint(600, 600, 0).pixels, Some(0.25))?;
+//! let count = Counter::new(Default::default())?.count(&image, None, &())?;
+//!
+//! for figure in count.findings.accepted() {
+//!     println!("{:?} scores {:.2}", figure.at, figure.score);
 //! }
+//! assert!(count.findings.record.hotspot.count > 0);
 //! # anyhow::Ok(())
 //! ```
+//!
+//! | to | use |
+//! |---|---|
+//! | read a slide, or hold pixels | [`Image`] |
+//! | count mitoses | [`Counter`]; with a sample sheet, [`Cohort`] |
+//! | train and score a detector | [`Marked`] |
+//! | learn regions from one label per image, and map them | [`regions`] |
+//! | make a dataset of images at hand | [`ScratchDataset`] |
+//! | explain any model by examples | [`Prototypes`] |
+//! | explain any model by fading patches | [`fade::FadeMap`] |
+//! | follow or end a long job | [`Progress`], [`until_stopped`] |
+//!
+//! Coordinates are full-resolution pixels, as in OpenSlide's level 0. Bad input gives an [`anyhow::Error`], whose
+//! `{:#}` names the file and the cause. The re-exported crates hold the parts that these are made of.
 
 mod batch;
 #[doc(hidden)]
 pub mod cli;
+mod cohort;
+mod count;
 mod demo;
+mod image;
+mod lessons;
 mod limit;
+mod marked;
 pub mod mitosis;
 pub mod regions;
+mod samples;
+mod stop;
+mod vectors;
 pub mod view;
+mod work;
 
 pub use batch::Outcome;
+pub use cohort::{Cohort, Member};
+pub use count::{Count, Counter, CounterOptions};
 pub use demo::{Demo, demo};
+pub use image::Image;
+pub use lessons::{Lesson, ScratchDataset, Truth};
 pub use limit::Limit;
+pub use marked::{Marked, Preset, Scores, Training};
+pub use samples::Samples;
+pub use stop::{stop, until_stopped};
+pub use vectors::{Fitting, Prototypes, Rows};
 pub use whyslide_dataset as dataset;
 pub use whyslide_fade as fade;
 pub use whyslide_nn::Progress;
 pub use whyslide_prototypes as prototypes;
 pub use whyslide_review as review;
 pub use whyslide_slide as slide;
+pub use work::{in_shares, thread_pool};

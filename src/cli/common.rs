@@ -3,19 +3,29 @@
 use std::path::PathBuf;
 
 use crate::{
-    Progress,
-    dataset::{MarkOptions, MarkedImage, read_marked_images},
+    Marked, Progress,
+    dataset::{MarkOptions, MarkedImage},
     mitosis::{Model, library_beside, starter_model},
     slide::GivenScale,
 };
 use anyhow::{Result, ensure};
-use clap::{Args, ValueEnum};
+use clap::{
+    Args, ValueEnum,
+    builder::{EnumValueParser, TypedValueParser},
+};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Device {
     Auto,
     Cpu,
     Gpu,
+}
+
+impl Device {
+    fn if_built(self) -> Result<Self> {
+        ensure!(self != Self::Gpu, "this build of whyslide has no GPU support; use --device cpu");
+        Ok(self)
+    }
 }
 
 #[derive(Args)]
@@ -32,6 +42,7 @@ pub struct Common {
     threads: Option<u16>,
     /// Where the networks run; this build has the CPU only
     #[arg(long, global = true, default_value = "auto")]
+    #[arg(value_parser = EnumValueParser::<Device>::new().try_map(Device::if_built))]
     device: Device,
     /// The same seed gives the same result
     #[arg(long, global = true, default_value_t = 0)]
@@ -44,11 +55,7 @@ impl Common {
     }
 
     pub fn thread_pool(&self) -> Result<rayon::ThreadPool> {
-        ensure!(self.device != Device::Gpu, "this build of whyslide has no GPU support; use --device cpu");
-        Ok(rayon::ThreadPoolBuilder::new()
-            .num_threads(self.threads.map_or(0, usize::from))
-            .stack_size(8 << 20)
-            .build()?)
+        crate::thread_pool(self.threads.map(usize::from))
     }
 }
 
@@ -94,18 +101,7 @@ impl Marks {
         let [mitosis, lookalike, ignored] =
             [&self.mitosis_class, &self.lookalike_class, &self.ignore_class].map(Vec::clone);
         let options = MarkOptions { scale: common.scale(), images: self.images.clone(), mitosis, lookalike, ignored };
-        let mut images = Vec::new();
-        for dataset in datasets {
-            let found = read_marked_images(dataset, &options)?;
-            if let Some(first) = found.unlabelled.first() {
-                progress.note(&format!(
-                    "{} images have no labels, so they are left out; the first is {first}",
-                    found.unlabelled.len()
-                ));
-            }
-            images.extend(found.images);
-        }
-        Ok(images)
+        Marked::read(datasets, &options, progress).map(Marked::into_images)
     }
 }
 

@@ -1,7 +1,9 @@
 //! The command line: parses, calls the library and prints.
 
+mod cohort;
 mod common;
 mod curate;
+mod examples;
 mod mitosis;
 mod paper;
 mod progress;
@@ -10,24 +12,23 @@ mod regions;
 mod view;
 
 use std::{
+    ffi::OsString,
     io::{self, Write},
     path::{Path, PathBuf},
 };
 
 use crate::{Outcome, dataset::OverlapWarning, review, slide};
 use anyhow::{Context, Result};
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use common::Common;
+pub(crate) use common::finite;
 use progress::Bars;
 use serde::Serialize;
 
 /// Finds mitoses and tumour regions in H&E images, and shows why. For research use only.
 #[derive(Parser)]
-#[command(
-    version,
-    after_help = "Start with:\n  whyslide demo\n  whyslide mitosis detect field.jpg --mpp 0.25 -o results"
-)]
-pub struct Cli {
+#[command(version, bin_name = "whyslide")]
+struct Cli {
     #[command(subcommand)]
     command: Command,
     #[command(flatten)]
@@ -66,6 +67,11 @@ enum Command {
         #[arg(value_name = "DIR")]
         results: PathBuf,
     },
+    /// Count mitoses in the slides of a sample sheet, here or on a cluster
+    #[command(subcommand)]
+    Cohort(cohort::Command),
+    /// Print a script that completes whyslide's commands in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 pub enum Status {
@@ -127,12 +133,35 @@ fn list<T>(
     Ok(Status::failed_if(outcomes.iter().any(|outcome| outcome.result.is_err())))
 }
 
-pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
     error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }
 
+fn definition() -> clap::Command {
+    examples::added_to(Cli::command(), "whyslide")
+}
+
+/// The whole program, given its name and arguments. Gives the exit status.
+pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let cli = definition().try_get_matches_from(arguments).and_then(|matches| Cli::from_arg_matches(&matches));
+    match cli.map(Cli::run) {
+        Ok(Ok(Status::AllDone)) => 0,
+        Ok(Ok(Status::SomeFailed)) => 1,
+        Ok(Err(error)) if is_closed_pipe(&error) => 0,
+        Ok(Err(error)) => {
+            eprintln!("error: {error:#}");
+            1
+        }
+        Err(wrong_call_or_help) => {
+            // The reader may have left, as `head` does.
+            wrong_call_or_help.print().ok();
+            wrong_call_or_help.exit_code() as u8
+        }
+    }
+}
+
 impl Cli {
-    pub fn run(self) -> Result<Status> {
+    fn run(self) -> Result<Status> {
         // On a thread of the pool, a parallel step needs no hand-over from outside.
         self.common.thread_pool()?.install(|| self.command.run(&self.common, &Bars::new()))
     }
@@ -161,6 +190,12 @@ impl Command {
             Self::Prototypes(command) => command.run(common, bars)?,
             Self::View(arguments) => return arguments.run(common, bars),
             Self::Review(command) => return command.run(common, bars),
+            Self::Cohort(command) => return command.run(common, bars),
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut definition(), "whyslide", &mut script);
+                io::stdout().write_all(&script)?;
+            }
             Self::Merge { results } => {
                 let rows = review::merge(&results)?;
                 let failed = rows.iter().filter(|row| row.error.is_some()).count();

@@ -1,22 +1,15 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use crate::{
-    dataset::{BagOptions, Bags, Split, read_bags, select_split},
-    fade::{Direction, Fill, Measure, Summary},
-    regions::{self, Evaluator, Mapper, Model, Recipe, Rule, training_bags},
+    dataset::{BagOptions, Split},
+    regions::{self, Mapper, Model, RuleChoice, Subject, Training},
     review::{RegionEvaluation, RegionRecord, write_region_evaluation},
     slide::image_files,
 };
 use anyhow::Result;
-use clap::{Args, Subcommand, ValueEnum};
-use serde::de::{DeserializeOwned, IntoDeserializer, value};
-use whyslide_store::write_whole;
+use clap::{Args, Subcommand};
 
-use super::{
-    Bars, Status,
-    common::{self, Common},
-    list, say, say_json, shown, warn_of_overlap,
-};
+use super::{Bars, Common, Status, list, say, say_json, shown, warn_of_overlap};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -79,93 +72,6 @@ pub struct Eval {
     training: Training,
 }
 
-#[derive(Args)]
-pub struct RuleChoice {
-    /// ω: the score from which a patch is marked [default: the model's]
-    #[arg(long, value_parser = common::finite, allow_negative_numbers = true)]
-    threshold: Option<f32>,
-    /// θ: how many marked patches make an image positive [default: a sixteenth of them; for the paper, 1]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
-    least_patches: Option<u32>,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Preset {
-    Spotlight,
-    Paper,
-    Clusters,
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Training")]
-pub struct Training {
-    /// The default method, the paper to the letter, or the paper's baseline [default: spotlight]
-    #[arg(long, visible_alias = "method")]
-    preset: Option<Preset>,
-    /// Passes over the training images [default: 300 steps; for the paper, 20]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
-    epochs: Option<u32>,
-    /// The side of a patch [default: 32]
-    #[arg(long, value_name = "PX", value_parser = clap::value_parser!(u32).range(16..=512))]
-    patch: Option<u32>,
-    /// Values of t in a fade [default: 4]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(2..=51))]
-    steps: Option<u32>,
-    /// black, white, mean or blur
-    #[arg(long, value_parser = named::<Fill>)]
-    fill: Option<Fill>,
-    /// out (of the image) or in (to an empty one)
-    #[arg(long, value_parser = named::<Direction>)]
-    direction: Option<Direction>,
-    /// distance, or position (along the axis between the classes)
-    #[arg(long, value_parser = named::<Measure>)]
-    measure: Option<Measure>,
-    /// slope or area
-    #[arg(long, value_parser = named::<Summary>)]
-    summary: Option<Summary>,
-}
-
-/// A setting by the name that it has in files.
-fn named<T: DeserializeOwned>(name: &str) -> Result<T, value::Error> {
-    T::deserialize(name.to_lowercase().into_deserializer())
-}
-
-impl RuleChoice {
-    fn over(&self, rule: Rule) -> Rule {
-        Rule {
-            threshold: self.threshold.unwrap_or(rule.threshold),
-            least_patches: self.least_patches.map_or(rule.least_patches, |count| count as usize),
-            least_share: if self.least_patches.is_some() { 0. } else { rule.least_share },
-            ..rule
-        }
-    }
-
-    fn open(&self, path: &Path) -> Result<Model> {
-        let mut model = Model::open(path)?;
-        model.header.recipe.rule = self.over(model.header.recipe.rule);
-        Ok(model)
-    }
-}
-
-impl Training {
-    fn recipe(&self, rule: &RuleChoice, seed: u64) -> Recipe {
-        let preset =
-            [Recipe::SPOTLIGHT, Recipe::PAPER, Recipe::CLUSTERS][self.preset.unwrap_or(Preset::Spotlight) as usize];
-        let mut sweep = preset.sweep;
-        sweep.patch = self.patch.map_or(sweep.patch, |side| side as usize);
-        sweep.steps = self.steps.map_or(sweep.steps, |steps| steps as usize);
-        sweep.fill = self.fill.unwrap_or(sweep.fill);
-        sweep.direction = self.direction.unwrap_or(sweep.direction);
-        sweep.measure = self.measure.unwrap_or(sweep.measure);
-        sweep.summary = self.summary.unwrap_or(sweep.summary);
-        let (epochs, learn_threshold) = (
-            self.epochs.map(|epochs| epochs as usize).or(preset.epochs),
-            preset.learn_threshold && rule.threshold.is_none(),
-        );
-        Recipe { sweep, rule: rule.over(preset.rule), learn_threshold, epochs, seed, ..preset }
-    }
-}
-
 fn describe(record: &RegionRecord) -> (String, Option<&String>) {
     let area = record.positive_mm2.map_or(String::new(), |area| format!(" ({area:.3} mm²)"));
     let verdict = record.verdict.as_deref().unwrap_or("no verdict for so large an image");
@@ -180,19 +86,12 @@ impl Command {
         match self {
             Self::Train { dataset, output, positive, rule, training } => {
                 Model::FORMAT.check_destination(&output)?;
-                let dataset = read_bags(
-                    &dataset,
-                    BagOptions { scale: common.scale(), positive: positive.as_deref(), ..BagOptions::default() },
-                )?;
-                let model = regions::train(
-                    &training_bags(&dataset),
-                    &dataset.classes,
-                    training.recipe(&rule, common.seed),
-                    bars,
-                )?;
-                write_whole(&output, model.encode()?)?;
+                let options =
+                    BagOptions { scale: common.scale(), positive: positive.as_deref(), ..BagOptions::default() };
+                let model = regions::train_on(&dataset, options, training.recipe(&rule, common.seed), bars)?;
+                model.save(&output)?;
                 bars.clear();
-                let ([negative, positive], recipe) = (&dataset.classes, model.header.recipe);
+                let ([negative, positive], recipe) = (&model.header.classes, model.header.recipe);
                 say!(
                     "Model: {} ({}; finds \"{positive}\" against \"{negative}\"; threshold {:.3})",
                     output.display(),
@@ -220,23 +119,15 @@ impl Command {
 impl Eval {
     fn run(self, common: &Common, bars: &Bars) -> Result<()> {
         let model = self.model.as_deref().map(|path| self.rule.open(path)).transpose()?;
-        let known = model.as_ref().map(|model| &model.header.classes);
-        let options = BagOptions {
-            scale: common.scale(),
-            positive: self.positive.as_deref(),
-            known,
-            masks: self.masks.as_deref(),
+        let (positive, masks) = (self.positive.as_deref(), self.masks.as_deref());
+        let options = BagOptions { scale: common.scale(), positive, masks, known: None };
+        let subject = match self.folds {
+            Some(folds) => Subject::Folds(folds.into()),
+            None => Subject::Split(self.split, model.as_ref()),
         };
-        let (dataset, recipe) = (read_bags(&self.dataset, options)?, self.training.recipe(&self.rule, common.seed));
-        let (evaluator, part) = match self.folds {
-            Some(folds) => {
-                (regions::cross_validate(&dataset, folds.into(), recipe, bars)?, format!("{folds} folds by case"))
-            }
-            None => self.on_split(&dataset, model, recipe, bars)?,
-        };
-        let evaluation = evaluator.evaluation(format!("{}, {part}", dataset.bags[0].source), self.masks.as_deref());
-        let page =
-            self.output.map(|folder| write_region_evaluation(&folder, &evaluation, &evaluator.exhibits)).transpose()?;
+        let recipe = self.training.recipe(&self.rule, common.seed);
+        let (evaluation, exhibits) = regions::evaluate(&self.dataset, options, subject, recipe, bars)?;
+        let page = self.output.map(|folder| write_region_evaluation(&folder, &evaluation, &exhibits)).transpose()?;
         bars.clear();
         warn_of_overlap(&evaluation.overlap);
         evaluation.caveats.iter().for_each(|caveat| eprintln!("warning: {caveat}"));
@@ -249,20 +140,6 @@ impl Eval {
             page.map_or("Add -o DIR for the plots and heatmaps.".into(), |page| format!("Report: {}", page.display()))
         );
         Ok(())
-    }
-
-    fn on_split(
-        &self,
-        dataset: &Bags,
-        model: Option<Model>,
-        recipe: Recipe,
-        bars: &Bars,
-    ) -> Result<(Evaluator, String)> {
-        let ((bags, part), taught) = (select_split(&dataset.bags, self.split)?, training_bags(dataset));
-        let model = model.map_or_else(|| regions::train(&taught, &dataset.classes, recipe, bars), Ok)?;
-        let mut evaluator = Evaluator::default();
-        evaluator.score(&model, &bags, if taught.is_empty() { &bags } else { &taught }, recipe.seed, bars)?;
-        Ok((evaluator, part))
     }
 }
 

@@ -1,14 +1,16 @@
 //! Scores a region model, always beside three baselines.
 
-use anyhow::Result;
+use std::path::Path;
+
+use anyhow::{Result, ensure};
 use rand::{SeedableRng, rngs::ChaCha8Rng, seq::IndexedRandom};
 use rayon::prelude::*;
-use whyslide_dataset::{Bag, Bags, Fold, OverlapWarning, Split, folds_of};
+use whyslide_dataset::{Bag, BagOptions, Bags, Fold, OverlapWarning, Split, folds_of, read_bags, select_split};
 use whyslide_fade::{Sweep, grid};
 use whyslide_regions::{LoadedBag, Mapper, Model, Recipe, RegionMap, load_bags, metrics::midway, patch_truth};
 use whyslide_review::{Exhibit, RegionEvaluation};
 
-use super::{tally::Tally, train};
+use super::{tally::Tally, train, training_bags};
 use crate::Progress;
 
 const EXHIBITS: usize = 4;
@@ -28,6 +30,7 @@ pub struct Evaluator {
     /// Negative images whose masks mark something.
     marked_negatives: usize,
     baselines_saw_these: bool,
+    /// A few positive images, to be shown.
     pub exhibits: Vec<Exhibit>,
 }
 
@@ -153,6 +156,7 @@ impl Evaluator {
 
 /// Scores each fold of cases with a model trained on the others. A `test` split takes no part.
 pub fn cross_validate(dataset: &Bags, folds: usize, recipe: Recipe, progress: &dyn Progress) -> Result<Evaluator> {
+    ensure!(folds >= 2, "cross-validation needs at least 2 folds");
     let bags: Vec<&Bag> = dataset.bags.iter().filter(|bag| bag.split != Some(Split::Test)).collect();
     let mut evaluator = Evaluator::default();
     for (fold, Fold { taught, held }) in folds_of(&bags, folds, recipe.seed)?.into_iter().enumerate() {
@@ -160,4 +164,35 @@ pub fn cross_validate(dataset: &Bags, folds: usize, recipe: Recipe, progress: &d
         evaluator.score(&train(&taught, &dataset.classes, recipe, progress)?, &held, &taught, recipe.seed, progress)?;
     }
     Ok(evaluator)
+}
+
+/// What to score.
+pub enum Subject<'a> {
+    /// A model on a split, by default `test`. Without a model, one is trained first.
+    Split(Option<Split>, Option<&'a Model>),
+    /// This many models, each on the cases that it has not seen.
+    Folds(usize),
+}
+
+/// The figures of `regions eval`, and the images for its page. `recipe` gives the seed, and trains where need be.
+pub fn evaluate(
+    dataset: &Path,
+    options: BagOptions,
+    subject: Subject,
+    recipe: Recipe,
+    progress: &dyn Progress,
+) -> Result<(RegionEvaluation, Vec<Exhibit>)> {
+    let known = if let Subject::Split(_, Some(model)) = subject { Some(&model.header.classes) } else { None };
+    let dataset = read_bags(dataset, BagOptions { known, ..options })?;
+    let (evaluator, part) = match subject {
+        Subject::Folds(folds) => (cross_validate(&dataset, folds, recipe, progress)?, format!("{folds} folds by case")),
+        Subject::Split(split, model) => {
+            let ((bags, part), taught) = (select_split(&dataset.bags, split)?, training_bags(&dataset));
+            let model = model.cloned().map_or_else(|| train(&taught, &dataset.classes, recipe, progress), Ok)?;
+            let mut evaluator = Evaluator::default();
+            evaluator.score(&model, &bags, if taught.is_empty() { &bags } else { &taught }, recipe.seed, progress)?;
+            (evaluator, part)
+        }
+    };
+    Ok((evaluator.evaluation(format!("{}, {part}", dataset.bags[0].source), options.masks), evaluator.exhibits))
 }

@@ -1,6 +1,25 @@
-//! The region jobs, from files to files.
+//! Learns from one label per image, and maps the patches that carry it.
+//!
+//! ```
+//! use whyslide::{Image, Lesson, ScratchDataset, Truth, dataset::paint_partly, regions};
+//!
+//! let painted = |seed, is_tumour| Image::from_pixels(paint_partly(96, 96, seed, |_, _| is_tumour).pixels, Some(0.25));
+//! let mut lessons = Vec::new();
+//! for (seed, class) in (0..8).zip(["tumour", "normal"].into_iter().cycle()) {
+//!     let truth = Truth::Label { class: class.into(), mask: None };
+//!     lessons.push(Lesson { image: painted(seed, class == "tumour")?, truth, case: None, split: None });
+//! }
+//! let recipe = regions::Recipe { epochs: Some(8), ..regions::Recipe::SPOTLIGHT };
+//! let model = regions::train_on(&ScratchDataset::of(&lessons)?.path(), Default::default(), recipe, &())?;
+//!
+//! let map = regions::Map::of(&painted(99, true)?, regions::Mapper::new(&model).into(), &())?;
+//! assert_eq!((map.verdict(), map.patches.scores.len()), (Some("tumour"), 9));
+//! # anyhow::Ok(())
+//! ```
 
 mod evaluate;
+mod map;
+mod options;
 mod tally;
 
 use std::{
@@ -9,8 +28,10 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-pub use evaluate::{Evaluator, cross_validate};
-use whyslide_dataset::{Bag, Bags, Split};
+pub use evaluate::{Evaluator, Subject, cross_validate, evaluate};
+pub use map::Map;
+pub use options::{Preset, RuleChoice, Training};
+use whyslide_dataset::{Bag, BagOptions, Bags, Split, read_bags};
 pub use whyslide_regions::{Mapper, Method, Model, Network, Recipe, RegionMap, Rule};
 use whyslide_review::{ImageFolder, Job, RegionRecord, merge, publish_regions};
 use whyslide_slide::GivenScale;
@@ -40,6 +61,12 @@ pub fn train(bags: &[&Bag], classes: &[String; 2], recipe: Recipe, progress: &dy
     ));
     let starter = starter_model()?.into_two_stage().expect("the starter model is the default detector");
     whyslide_regions::train(bags, classes, recipe, &starter.finder, progress)
+}
+
+/// Trains on a dataset's [`training_bags`].
+pub fn train_on(dataset: &Path, options: BagOptions, recipe: Recipe, progress: &dyn Progress) -> Result<Model> {
+    let dataset = read_bags(dataset, options)?;
+    train(&training_bags(&dataset), &dataset.classes, recipe, progress)
 }
 
 struct Mapping<'a> {

@@ -131,7 +131,6 @@ fn damaged_models_and_libraries_are_named() {
         ("--model flipped.safetensors", ["flipped.safetensors", "checksum"]),
         ("--prototypes a.png", ["a.png as a library", "not a safetensors file"]),
         ("--prototypes model.safetensors", ["model.safetensors", "not a prototype library"]),
-        ("--device gpu", ["no GPU support", "--device cpu"]),
     ] {
         desk.run(&format!("mitosis detect a.png --mpp 0.25 -o out {flag}")).fails(1, &messages);
     }

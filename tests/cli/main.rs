@@ -1,6 +1,7 @@
 //! Drives the real program, on painted images.
 
 mod batches;
+mod cohort;
 mod detect;
 mod eval;
 mod paper;
@@ -141,6 +142,7 @@ fn wrong_calls_exit_with_two() {
     ] {
         desk.run(line).fails(2, &["error"]);
     }
+    desk.run("mitosis detect a.png -o out --device gpu").fails(2, &["no GPU support", "--device cpu"]);
     assert!(!desk.path("out").exists());
 }
 

@@ -10,6 +10,7 @@ mod midogpp;
 mod paint;
 mod points;
 mod seen;
+mod sheet;
 mod split;
 mod table;
 
@@ -21,4 +22,5 @@ pub use midogpp::MidogPlusPlus;
 pub use paint::{PAINTED_MPP, Painting, paint, paint_partly};
 pub use points::{MarkedImages, is_marked_dataset, read_marked_images};
 pub use seen::{Overlap, OverlapWarning, Seen};
+pub use sheet::{Sample, read_sheet};
 pub use split::{Fold, Split, folds_by_case, folds_of, select_split};

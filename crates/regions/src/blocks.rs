@@ -40,8 +40,10 @@ pub(crate) fn map(mapper: &Mapper, slide: &Slide, view: View, advance: &(dyn Fn(
     // Odd, so that the sample does not line up with the columns.
     let stride = (blocks.len() * across[0].len() * down[0].len() / (patch * patch * SAMPLED_SHAPES)) | 1;
     in_lanes(&blocks, |&(across, down)| {
-        let (block, (whole, strongest)) =
-            (mapper.map_bag(&slide.read(part(across, down))?), &mut *whole.lock().expect("no holder panics"));
+        let block = mapper.map_bag(&slide.read(part(across, down))?);
+        // Before the lock is taken, since this may unwind to stop the job.
+        advance(1. / blocks.len() as f64);
+        let (whole, strongest) = &mut *whole.lock().expect("no holder panics");
         for (index, &score) in block.scores.iter().enumerate() {
             let (x, y) = (across.start + index % block.columns * patch, down.start + index / block.columns * patch);
             let centre = part(
@@ -60,7 +62,6 @@ pub(crate) fn map(mapper: &Mapper, slide: &Slide, view: View, advance: &(dyn Fn(
         }
         strongest.sort_by(|a: &(f32, usize, Vec<f32>), b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
         strongest.truncate(STRONGEST_SHAPES);
-        advance(1. / blocks.len() as f64);
         Ok(())
     })?;
     let (mut whole, strongest) = whole.into_inner().expect("no holder panics");

@@ -57,6 +57,12 @@ impl Model {
         Ok(Self { weights: Weights::load(layers, &tensors, "")?, header, hash: checksum })
     }
 
+    /// Never replaces a file of another kind.
+    pub fn save(&self, path: &Path) -> Result<()> {
+        Self::FORMAT.check_destination(path)?;
+        whyslide_store::write_whole(path, self.encode()?)
+    }
+
     pub fn encode(&self) -> Result<Vec<u8>> {
         let mut tensors = Tensors::default();
         self.weights.store(&mut tensors, "", Precision::Single);

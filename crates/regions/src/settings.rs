@@ -98,6 +98,8 @@ impl Recipe {
             self.rule.least_patches >= 1 && self.bags_per_step >= 2,
             "a verdict needs one patch, and a step two images"
         );
+        ensure!(self.epochs != Some(0), "training needs at least one epoch");
+        ensure!(self.rule.threshold.is_finite(), "the threshold must be a finite number");
         Ok(())
     }
 

@@ -38,8 +38,11 @@ struct Api {
 }
 
 static API: LazyLock<Result<Api, String>> = LazyLock::new(|| {
-    let names =
-        std::env::var_os("WHYSLIDE_OPENSLIDE").map_or_else(|| NAMES.map(OsString::from).into(), |name| vec![name]);
+    // A release archive has its own copy beside the program.
+    let program = std::env::current_exe().and_then(std::fs::canonicalize).into_iter();
+    let beside = program.flat_map(|path| NAMES.map(|name| path.with_file_name(name))).filter(|path| path.exists());
+    let usual = || beside.map(OsString::from).chain(NAMES.map(OsString::from)).collect();
+    let names = std::env::var_os("WHYSLIDE_OPENSLIDE").map_or_else(usual, |name| vec![name]);
     let mut attempts = names.iter().map(load);
     let first = attempts.next().expect("there is a name");
     first.or_else(|cause| attempts.find_map(Result::ok).ok_or(format!("{:#}", anyhow!(cause))))

@@ -1,0 +1,168 @@
+use std::{path::PathBuf, sync::Arc};
+
+use numpy::{PyArray1, PyArray2, PyArrayMethods};
+use pyo3::prelude::*;
+use pythonize::pythonize;
+use whyslide::{Cohort, CounterOptions, Limit, dataset::MarkOptions, slide::encode_png};
+
+use crate::{
+    datasets::{self, failures},
+    errors::options,
+    image::{Image, Scale},
+    jobs::run,
+};
+
+fn limit(region: Option<PathBuf>, classes: Vec<String>) -> Option<Limit> {
+    region.map(|path| Limit { path, classes })
+}
+
+#[pyclass(frozen, module = "whyslide._native")]
+pub struct Counter(whyslide::Counter);
+
+#[pymethods]
+impl Counter {
+    #[new]
+    fn new(
+        py: Python,
+        model: Option<PathBuf>,
+        prototypes: Option<PathBuf>,
+        threshold: Option<f32>,
+        area_mm2: Option<f64>,
+        seed: u64,
+    ) -> PyResult<Self> {
+        run(py, move |_| whyslide::Counter::new(CounterOptions { model, prototypes, threshold, area_mm2, seed }))
+            .map(Self)
+    }
+
+    fn settings<'py>(&self, py: Python<'py>) -> PyResult<(&str, Bound<'py, PyAny>)> {
+        Ok((&self.0.engine().model, pythonize(py, &self.0.engine().settings())?))
+    }
+
+    fn count(&self, py: Python, image: &Image, region: Option<PathBuf>, classes: Vec<String>) -> PyResult<Count> {
+        let (counter, image, limit) = (self.0.clone(), image.0.clone(), limit(region, classes));
+        run(py, move |progress| Ok(Count(counter.count(&image, limit.as_ref(), progress)?.into())))
+    }
+
+    fn count_files(
+        &self,
+        py: Python,
+        inputs: Vec<PathBuf>,
+        results: PathBuf,
+        scale: Scale,
+        region: Option<PathBuf>,
+        classes: Vec<String>,
+    ) -> PyResult<Vec<String>> {
+        let (counter, limit) = (self.0.clone(), limit(region, classes));
+        run(py, move |progress| {
+            failures(counter.count_files(&inputs, scale.into(), limit.as_ref(), &results, progress))
+        })
+    }
+
+    fn count_cohort(
+        &self,
+        py: Python,
+        sheet: PathBuf,
+        results: PathBuf,
+        scale: Scale,
+        classes: Vec<String>,
+    ) -> PyResult<Vec<String>> {
+        let counter = self.0.clone();
+        run(py, move |progress| {
+            failures(Cohort::from_sheet(&sheet, scale.into(), &classes)?.detect(&counter, &results, progress))
+        })
+    }
+}
+
+#[pyclass(frozen, module = "whyslide._native")]
+pub struct Count(Arc<whyslide::Count>);
+
+type Figures<'py> = (Bound<'py, PyArray2<f64>>, Bound<'py, PyArray1<f32>>, Bound<'py, PyArray2<f32>>);
+
+#[pymethods]
+impl Count {
+    fn record<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        Ok(pythonize(py, &self.0.findings.record)?)
+    }
+
+    fn accepted(&self) -> usize {
+        self.0.findings.accepted().len()
+    }
+
+    fn warning(&self) -> Option<&str> {
+        self.0.findings.record.warning.as_deref()
+    }
+
+    /// Places, scores and features.
+    fn figures<'py>(&self, py: Python<'py>) -> PyResult<Figures<'py>> {
+        let figures = &self.0.findings.figures;
+        let (count, length) = (figures.len(), figures.first().map_or(0, |figure| figure.features.len()));
+        Ok((
+            PyArray1::from_iter(py, figures.iter().flat_map(|figure| [figure.at.x, figure.at.y]))
+                .reshape([count, 2])?,
+            PyArray1::from_iter(py, figures.iter().map(|figure| figure.score)),
+            PyArray1::from_iter(py, figures.iter().flat_map(|figure| figure.features.clone()))
+                .reshape([count, length])?,
+        ))
+    }
+
+    fn png(&self, py: Python) -> PyResult<Vec<u8>> {
+        let count = self.0.clone();
+        run(py, move |_| encode_png(&count.picture()?))
+    }
+
+    /// Gives the report's path.
+    fn save(&self, py: Python, results: PathBuf) -> PyResult<PathBuf> {
+        let count = self.0.clone();
+        run(py, move |progress| Ok(count.save(&results, progress)?.report()))
+    }
+}
+
+#[pyclass(frozen, module = "whyslide._native")]
+pub struct Marked(Arc<whyslide::Marked>);
+
+#[pymethods]
+impl Marked {
+    /// `classes` name the mitoses, the look-alikes and what to leave out.
+    #[new]
+    fn new(
+        py: Python,
+        datasets: Vec<PathBuf>,
+        scale: Scale,
+        images: Option<PathBuf>,
+        classes: [Vec<String>; 3],
+    ) -> PyResult<Self> {
+        let [mitosis, lookalike, ignored] = classes;
+        let options = MarkOptions { scale: scale.into(), images, mitosis, lookalike, ignored };
+        run(py, move |progress| Ok(Self(whyslide::Marked::read(&datasets, &options, progress)?.into())))
+    }
+
+    fn train(&self, py: Python, training: &Bound<PyAny>, output: PathBuf) -> PyResult<()> {
+        let (marked, training) = (self.0.clone(), options(training)?);
+        run(py, move |progress| marked.train(&training, &output, progress).map(drop))
+    }
+
+    fn score(&self, py: Python, counter: &Counter, split: Option<&str>, with_views: bool) -> PyResult<Scores> {
+        let (marked, counter, split) = (self.0.clone(), counter.0.clone(), datasets::split(split)?);
+        run(py, move |progress| Ok(Scores(marked.score(&counter, split, with_views, progress)?.into())))
+    }
+
+    fn cross_validate(&self, py: Python, folds: usize, training: &Bound<PyAny>) -> PyResult<Scores> {
+        let (marked, training) = (self.0.clone(), options(training)?);
+        run(py, move |progress| Ok(Scores(marked.cross_validate(folds, &training, progress)?.into())))
+    }
+}
+
+#[pyclass(frozen, module = "whyslide._native")]
+pub struct Scores(Arc<whyslide::Scores>);
+
+#[pymethods]
+impl Scores {
+    fn figures<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        Ok(pythonize(py, &self.0.evaluation)?)
+    }
+
+    fn save(&self, py: Python, folder: PathBuf) -> PyResult<PathBuf> {
+        let scores = self.0.clone();
+        run(py, move |_| scores.save(&folder))
+    }
+}
