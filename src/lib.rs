@@ -64,3 +64,8 @@ pub use whyslide_prototypes as prototypes;
 pub use whyslide_review as review;
 pub use whyslide_slide as slide;
 pub use work::{in_shares, thread_pool};
+
+/// The manual's example is compiled with the others.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/rust.md")]
+struct Manual;

@@ -17,7 +17,10 @@ Names: TypeAlias = str | Iterable[str]
 
 
 def paths(given: Paths) -> list[StrPath]:
-    return [given] if isinstance(given, str | os.PathLike) else list(given)
+    listed = [given] if isinstance(given, str | os.PathLike) else list(given)
+    if not listed:
+        raise ValueError("there are no inputs")
+    return listed
 
 
 def names(given: Names) -> list[str]:

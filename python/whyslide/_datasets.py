@@ -57,14 +57,14 @@ def _points(given: ArrayLike, name: str) -> object:
 
 
 @contextmanager
-def on_disk(dataset: StrPath | Iterable[Any]) -> Iterator[list[StrPath]]:
+def on_disk(dataset: StrPath | Iterable[Any], kind: type[MarkedImage | LabelledImage]) -> Iterator[list[StrPath]]:
     """The dataset's paths. Images at hand are a temporary folder meanwhile."""
     items: list[Any] = [dataset] if isinstance(dataset, str | os.PathLike) else list(dataset)
     if items and all(isinstance(item, str | os.PathLike) for item in items):
         yield items
         return
-    if not all(isinstance(item, MarkedImage | LabelledImage) for item in items):
-        raise TypeError("a dataset is a path, or a list of paths, of MarkedImage or of LabelledImage")
+    if not all(isinstance(item, kind) for item in items):
+        raise TypeError(f"the dataset must be a path, or a list of {kind.__name__}")
     entries = [
         (native_image(item.image, item.mpp), item._truth(), None if item.case is None else str(item.case), item.split)
         for item in items

@@ -56,7 +56,7 @@ def _marked(
     ignore_class: Names = (),
 ) -> Iterator[_native.Marked]:
     classes = [names(given) for given in (mitosis_class, lookalike_class, ignore_class)]
-    with on_disk(dataset) as folders:
+    with on_disk(dataset, MarkedImage) as folders:
         yield _native.Marked(folders, (mpp, override_mpp), images, classes)
 
 

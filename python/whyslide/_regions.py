@@ -47,7 +47,7 @@ class Training(Rule, total=False):
 def _bags(
     dataset: LabelledDataset, scale: tuple[float | None, bool], positive: str | int | None, masks: str | None = None
 ) -> Iterator[Any]:
-    with on_disk(dataset) as folders:
+    with on_disk(dataset, LabelledImage) as folders:
         if len(folders) > 1:
             raise TypeError("each image needs its label: pass one dataset's path, or a list of LabelledImage")
         yield folders[0], scale, None if positive is None else str(positive), masks

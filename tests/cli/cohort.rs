@@ -14,7 +14,10 @@ fn separate_jobs_in_any_order_give_the_table_of_a_batch() {
     let desk = Desk::new();
     slides(&desk);
     desk.write("samples.csv", "slide,mpp\none/x.png,0.25\ntwo/x.png,0.25\nbad.svs,\nlost.svs,\ny.png,0.25\n");
-    desk.run("mitosis detect one/x.png two/x.png bad.svs lost.svs y.png --mpp 0.25 -o batch").fails(1, &["bad.svs"]);
+    // A sheet's paths are made whole, and the table's message quotes the missing one.
+    let lost = desk.path("").canonicalize().unwrap().join("lost.svs");
+    desk.run(&format!("mitosis detect one/x.png two/x.png bad.svs {} y.png --mpp 0.25 -o batch", lost.display()))
+        .fails(1, &["bad.svs"]);
     desk.run("cohort detect samples.csv -o together").fails(1, &["bad.svs", "lost.svs"]);
 
     desk.run("cohort prepare samples.csv -o jobs").ok();

@@ -88,7 +88,8 @@ fn the_papers_method_has_its_thresholds_and_its_table() {
     assert!(!library.kernel.is_gaussian());
 
     let table = desk.run("prototypes ablate fit.npz other.npz --seeds 2 --json").json();
-    let switches = |row: &Value| ["trimmed", "variable", "penalised", "separated"].map(|key| u8::from(row[key] == true));
+    let switches =
+        |row: &Value| ["trimmed", "variable", "penalised", "separated"].map(|key| u8::from(row[key] == true));
     let papers = [[0, 0, 0, 0], [0, 0, 1, 0], [0, 1, 1, 0], [1, 0, 0, 0], [1, 0, 1, 0], [1, 1, 1, 0], [1, 1, 1, 1]];
     assert_eq!(list(&table).iter().map(switches).collect::<Vec<_>>(), papers);
     assert!(list(&table).iter().all(|row| row["r2"]["error"].is_number() && number(&row["size"]["mean"]) >= 1.));
