@@ -1,7 +1,7 @@
 //! Many inputs, one folder of results. One bad input never stops the others, and finished work is not done again.
 
 use std::{
-    panic::{AssertUnwindSafe, catch_unwind},
+    panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
     path::{Path, PathBuf},
 };
 
@@ -49,10 +49,7 @@ pub(crate) fn run_each<T: Task>(
 ) -> Result<Vec<Outcome<T::Done>>> {
     check_results_folder(results)?;
     // In order, so that which of two inputs with one stem gets the plain name does not depend on timing.
-    let claims = images
-        .iter()
-        .map(|image| Ok((image, ImageFolder::claim(results, image, T::JOB)?)))
-        .collect::<Result<Vec<_>>>()?;
+    let claims: Vec<_> = images.iter().zip(ImageFolder::claim_each(results, images, T::JOB)?).collect();
     progress.begin(if T::JOB == Job::Mitoses { "Detecting" } else { "Mapping" }, images.len() * STEPS as usize);
     let advance = |share: f64| progress.advance((share * STEPS) as usize);
     let attempt = |image: &Path, folder: &ImageFolder| {
@@ -68,7 +65,13 @@ pub(crate) fn run_each<T: Task>(
         folder.begin()?;
         // The decoders are other people's code, run on anybody's files.
         let done = catch_unwind(AssertUnwindSafe(|| task.run(image, folder, &advance)));
-        let done = done.unwrap_or_else(|_| Err(anyhow!("whyslide crashed on this input; please report that")))?;
+        let done = done.unwrap_or_else(|payload| {
+            // A panic carries text. Anything else is a `Progress` that unwinds to stop the run, which stays resumable.
+            if !payload.is::<&str>() && !payload.is::<String>() {
+                resume_unwind(payload);
+            }
+            Err(anyhow!("whyslide crashed on this input; please report that"))
+        })?;
         folder.finish(stamp).map(|()| (done, false))
     };
     let run = |(image, folder): &(&PathBuf, ImageFolder)| {

@@ -1,5 +1,6 @@
 //! The mitosis jobs, from files to files.
 
+mod curate;
 mod engine;
 mod evaluate;
 mod library;
@@ -10,11 +11,12 @@ mod training;
 mod views;
 
 use anyhow::Result;
+pub use curate::Curator;
 pub use engine::Engine;
 pub use evaluate::Evaluator;
 pub use library::{Source, fidelity_on, fit_library, fit_library_by};
 pub use reproduce::{Spread, TableOne, TumourScore, reproduce};
-pub use run::{Done, Fades, Inputs, Run, detect, explain};
+pub use run::{Done, Fades, Inputs, Run, detect, detect_each, explain};
 pub use training::{Start, cross_validate, import, library_beside, train};
 pub use whyslide_mitosis::{Candidate, Detector, HOTSPOT_MM2, Model, paper, scoring, train::Recipe};
 

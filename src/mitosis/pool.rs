@@ -46,6 +46,15 @@ impl Pool {
         }
     }
 
+    /// Every member, and where each is.
+    pub fn candidates(&self) -> Result<(Candidates, Vec<Origin>)> {
+        let mut candidates = Candidates::default();
+        for Member { figure, .. } in self.members.values() {
+            candidates.push_unselectable(&figure.features, figure.score)?;
+        }
+        Ok((candidates, self.members.values().map(|member| member.origin.clone()).collect()))
+    }
+
     /// A library whose examples come from this pool.
     pub fn fit(&self, model: &str, settings: RunSettings) -> Result<LibraryFile> {
         let (mut candidates, mut cells, mut taken) = (Candidates::default(), Vec::new(), HashSet::new());

@@ -1,6 +1,9 @@
 //! `detect` and `explain`.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Result, ensure};
 use whyslide_review::{Explainer, Findings, ImageFolder, Job, LibraryFile, RUN_LIBRARY, Record, merge, publish};
@@ -106,6 +109,7 @@ pub struct Inputs<'a> {
 
 struct Detection<'a> {
     inputs: Inputs<'a>,
+    scale_of: &'a (dyn Fn(&Path) -> GivenScale + Sync),
     engine: &'a Engine,
     explainer: Explainer,
 }
@@ -123,11 +127,14 @@ impl Task for Detection<'_> {
     fn settings(&self, image: &Path) -> Result<String> {
         let (engine, polygons) = (self.engine, self.region_file(image)?.map(|file| file_stamp(&file)).transpose()?);
         let classes = self.inputs.limit.map(|limit| &limit.classes);
-        Ok(format!("{:?}", (&engine.model, engine.settings(), engine.painted, self.inputs.scale, polygons, classes)))
+        Ok(format!(
+            "{:?}",
+            (&engine.model, engine.settings(), engine.painted, (self.scale_of)(image), polygons, classes)
+        ))
     }
 
     fn run(&self, image: &Path, folder: &ImageFolder, advance: Advance) -> Result<Done> {
-        let (slide, file) = (Slide::open(image, self.inputs.scale)?, self.region_file(image)?);
+        let (slide, file) = (Slide::open(image, (self.scale_of)(image))?, self.region_file(image)?);
         let region =
             self.inputs.limit.zip(file.as_deref()).map(|(limit, file)| limit.region(file, &slide)).transpose()?;
         let mut findings = self.engine.findings(image, &slide, file.as_deref().zip(region), advance)?;
@@ -146,12 +153,29 @@ impl Task for Detection<'_> {
 
 /// Finds and explains the mitoses in each image file.
 pub fn detect(inputs: Inputs, engine: &Engine, run: &Run) -> Result<Vec<Outcome<Done>>> {
+    detect_at(inputs, &|_| inputs.scale, engine, run)
+}
+
+/// [`detect`], for images that each have a scale of their own.
+pub fn detect_each(images: &[(PathBuf, GivenScale)], engine: &Engine, run: &Run) -> Result<Vec<Outcome<Done>>> {
+    let paths: Vec<PathBuf> = images.iter().map(|(path, _)| path.clone()).collect();
+    let scales: HashMap<&Path, GivenScale> = images.iter().map(|(path, scale)| (&**path, *scale)).collect();
+    detect_at(Inputs { images: &paths, scale: GivenScale::default(), limit: None }, &|path| scales[path], engine, run)
+}
+
+fn detect_at(
+    inputs: Inputs,
+    scale_of: &(dyn Fn(&Path) -> GivenScale + Sync),
+    engine: &Engine,
+    run: &Run,
+) -> Result<Vec<Outcome<Done>>> {
     let (offered, settings) = (run.offered()?, engine.settings());
     let ready =
         offered.as_ref().filter(|offered| offered.file.suits(&engine.model, settings.threshold, settings.floor));
     let explainer =
         ready.map_or(Explainer::Missing(NOT_YET.into()), |offered| Explainer::Library(offered.file.clone()));
-    let mut outcomes = run_each(&Detection { inputs, engine, explainer }, inputs.images, run.results, run.progress)?;
+    let mut outcomes =
+        run_each(&Detection { inputs, scale_of, engine, explainer }, inputs.images, run.results, run.progress)?;
     let explained = run.explain_all(&mut outcomes.iter_mut().collect::<Vec<_>>(), offered.as_ref(), engine, false);
     merge(run.results)?;
     explained.map(|()| outcomes)

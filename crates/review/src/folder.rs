@@ -1,13 +1,16 @@
 //! One input's folder of results.
 
 use std::{
+    collections::{HashMap, HashSet},
     fs,
-    path::{Path, PathBuf},
+    path::{Component, Path, PathBuf},
 };
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use whyslide_store::{entries, fingerprint, write_whole, write_whole_if_absent};
+
+use crate::Identity;
 
 /// The library that a run fits for itself, in the results folder.
 pub const RUN_LIBRARY: &str = "prototypes.safetensors";
@@ -17,6 +20,7 @@ pub(crate) const SUMMARY: &str = "summary.csv";
 pub(crate) const FORMAT: u32 = 1;
 pub(crate) const STOPPED: &str = "the run was stopped, or is still going";
 pub(crate) const HEATMAP: &str = "heatmap.png";
+pub(crate) const REVIEW: &str = "review.json";
 const CLAIM: &str = "input.json";
 const REPORT: &str = "report.html";
 
@@ -36,6 +40,17 @@ impl Job {
 #[derive(Serialize, Deserialize)]
 struct Claim {
     input: String,
+    /// Where the results were then, by which a moved or copied folder is told.
+    results: Option<String>,
+}
+
+fn full_path(path: &Path) -> Result<PathBuf> {
+    Ok(path.canonicalize().or_else(|_| std::path::absolute(path))?)
+}
+
+/// Of a path that may have been written on another system.
+pub(crate) fn last_part(path: &str) -> &str {
+    path.rsplit(['/', '\\']).next().unwrap_or_default()
 }
 
 /// How a job stands. It is written before any of the job's files change, and again after the last.
@@ -59,7 +74,7 @@ impl ImageFolder {
     /// The input's full path, and the folders that it may have, in order: one named after its stem or, if another
     /// input has that, after its path too.
     fn choices(results: &Path, input: &Path, job: Job) -> Result<(String, Vec<Self>)> {
-        let path = input.canonicalize().or_else(|_| std::path::absolute(input))?;
+        let path = full_path(input)?;
         let stem = input.file_stem().unwrap_or_default().to_string_lossy();
         let is_reserved =
             stem.chars().all(|letter| letter == '.') || [INDEX, SUMMARY, RUN_LIBRARY].contains(&&*stem.to_lowercase());
@@ -81,13 +96,65 @@ impl ImageFolder {
         for folder in choices {
             // Whatever is there already, and is not ours, stays untouched.
             if !folder.path.exists() || fs::read_dir(&folder.path).is_ok_and(|mut entries| entries.all(is_draft)) {
-                write_whole_if_absent(&folder.file(CLAIM), serde_json::to_vec_pretty(&Claim { input: mine.clone() })?)?;
+                write_whole_if_absent(&folder.file(CLAIM), folder.claim_for(input)?)?;
             }
             if folder.input().is_ok_and(|input| input == mine) {
                 return Ok(folder);
             }
         }
         bail!("the folders in {} that {} could have are taken by something else", results.display(), input.display())
+    }
+
+    /// [`ImageFolder::claim`] for each input, in order. An image that has moved, or whose results have, gets its
+    /// folder back, and with it its review.
+    pub fn claim_each(results: &Path, inputs: &[PathBuf], job: Job) -> Result<Vec<Self>> {
+        let found: Vec<_> = inputs.iter().map(|input| Self::find(results, input, job)).collect();
+        let mut others: HashMap<String, Vec<(Self, Claim)>> = HashMap::new();
+        if found.iter().any(Option::is_none) && results.is_dir() {
+            let taken: HashSet<_> = found.iter().flatten().map(|folder| &folder.path).collect();
+            for folder in Self::all(results, job)?.into_iter().filter(|folder| !taken.contains(&folder.path)) {
+                if let Ok(claim) = read_json::<Claim>(&folder.file(CLAIM)) {
+                    others.entry(last_part(&claim.input).into()).or_default().push((folder, claim));
+                }
+            }
+        }
+        let here = full_path(results)?;
+        let mut claim = |input: &PathBuf| {
+            let mine = full_path(input)?.to_string_lossy().into_owned();
+            let namesakes = others.entry(last_part(&mine).into()).or_default();
+            let has_moved = |(folder, claim): &(Self, Claim)| {
+                (!Path::new(&claim.input).exists()
+                    || claim.results.as_ref().is_some_and(|then| here != Path::new(then)))
+                    && Identity::of(folder)
+                        .is_ok_and(|identity| identity.fingerprint.is_some() && identity.is_at(input))
+            };
+            let own = namesakes.iter().position(|(_, claim)| claim.input == mine);
+            let Some(index) = own.or_else(|| namesakes.iter().position(has_moved)) else {
+                return Self::claim(results, input, job);
+            };
+            let (folder, _) = namesakes.remove(index);
+            folder.hand_to(input).map(|()| folder)
+        };
+        inputs.iter().zip(found).map(|(input, found)| found.map_or_else(|| claim(input), Ok)).collect()
+    }
+
+    fn claim_for(&self, input: &Path) -> Result<Vec<u8>> {
+        let results = self.results_folder();
+        fs::create_dir_all(results).with_context(|| format!("cannot write {}", results.display()))?;
+        let text = |path: &Path| full_path(path).map(|path| path.to_string_lossy().into_owned());
+        Ok(serde_json::to_vec_pretty(&Claim { input: text(input)?, results: Some(text(results)?) })?)
+    }
+
+    pub(crate) fn hand_to(&self, input: &Path) -> Result<()> {
+        write_whole(&self.file(CLAIM), self.claim_for(input)?)
+    }
+
+    /// The input's folder of this name. No name leads out of `results`.
+    pub fn named(results: &Path, name: &str, job: Job) -> Result<Self> {
+        let is_plain = Path::new(name).components().eq([Component::Normal(name.as_ref())]);
+        let folder = Self { path: results.join(name), job };
+        ensure!(is_plain && folder.file(CLAIM).exists(), "{} has no results named {name}", results.display());
+        Ok(folder)
     }
 
     /// Every input's folder, by name.
@@ -99,11 +166,32 @@ impl ImageFolder {
             .collect())
     }
 
-    pub(crate) fn for_job(&self, job: Job) -> Self {
+    pub fn for_job(&self, job: Job) -> Self {
         Self { path: self.path.clone(), job }
     }
 
-    pub(crate) fn input(&self) -> Result<String> {
+    pub fn results_folder(&self) -> &Path {
+        self.path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+    }
+
+    /// Changes whenever the results do, and reads none of them.
+    pub fn revision(&self) -> String {
+        let files = [Job::Mitoses, Job::Regions].map(|job| ["state", "json"].map(|kind| job.file(kind)));
+        self.revision_of(files.as_flattened().iter().map(String::as_str).chain([CLAIM]))
+    }
+
+    /// The same for the results and their review together.
+    pub fn review_revision(&self) -> String {
+        self.revision() + &self.revision_of([REVIEW].into_iter())
+    }
+
+    fn revision_of<'a>(&self, names: impl Iterator<Item = &'a str>) -> String {
+        let facts = names.map(|name| self.file(name).metadata().ok().map(|file| (file.len(), file.modified().ok())));
+        fingerprint([format!("{:?}", facts.collect::<Vec<_>>()).as_bytes()])[..12].into()
+    }
+
+    /// The image's full path when it was last seen.
+    pub fn input(&self) -> Result<String> {
         Ok(read_json::<Claim>(&self.file(CLAIM))?.input)
     }
 
@@ -130,19 +218,11 @@ impl ImageFolder {
 
     /// The job's JSON file: `None` if the job was never run here, an error if it failed.
     pub fn results<T: DeserializeOwned>(&self) -> Result<Option<T>> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            format: u32,
-        }
         match self.state()? {
-            None => return Ok(None),
+            None => Ok(None),
             Some(State::Unfinished(reason)) => bail!(reason),
-            Some(State::Finished(_)) => {}
+            Some(State::Finished(_)) => read_versioned(&self.own_file("json"), FORMAT).map(Some),
         }
-        let path = self.own_file("json");
-        let Versioned { format } = read_json(&path)?;
-        ensure!(format <= FORMAT, "{} has format {format}: use a newer whyslide", path.display());
-        read_json(&path).map(Some)
     }
 
     fn set(&self, state: &State) -> Result<()> {
@@ -190,7 +270,17 @@ impl ImageFolder {
     }
 }
 
-fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
+pub(crate) fn read_versioned<T: DeserializeOwned>(path: &Path, newest: u32) -> Result<T> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        format: u32,
+    }
+    let Versioned { format } = read_json(path)?;
+    ensure!(format <= newest, "{} has format {format}: use a newer whyslide", path.display());
+    read_json(path)
+}
+
+pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
     serde_json::from_slice(&whyslide_store::read(path)?).with_context(|| format!("{} is damaged", path.display()))
 }
 

@@ -7,7 +7,7 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use minijinja::{Environment, UndefinedBehavior};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
-use whyslide_slide::{Microns, Picture, RgbImage, Slide};
+use whyslide_slide::{Microns, Picture, Point, RgbImage, Scale, Slide};
 
 const OVERVIEW_SIDE: f64 = 1400.;
 pub(crate) const OVERVIEW_QUALITY: u8 = 80;
@@ -24,10 +24,13 @@ static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
     environment.add_filter("fixed", |value: Option<f64>, digits: usize| {
         value.map_or("–".into(), |value| format!("{value:.digits$}"))
     });
+    // Rounded down, so that 100% means all.
+    environment.add_filter("percent", |share: f64| format!("{}%", (100. * share + 1e-9).floor()));
+    environment.add_filter("minute", |time: &str| time.replace('T', " ").chars().take(16).collect::<String>() + " UTC");
     environment.add_filter("url_part", |text: &str| utf8_percent_encode(text, NON_ALPHANUMERIC).to_string());
     let sources = templates! {
         "style.css" "base.html" "cards.html" "index.html"
-        "mitoses.html" "mitosis-evaluation.html" "regions.html" "region-evaluation.html"
+        "mitoses.html" "reviewed.html" "mitosis-evaluation.html" "regions.html" "region-evaluation.html"
     };
     for (name, source) in sources {
         environment.add_template(name, source).expect("the built-in templates are valid");
@@ -41,6 +44,11 @@ pub(crate) fn render(template: &str, values: impl Serialize) -> Result<String> {
 
 pub(crate) fn data_url(picture: &Picture) -> String {
     format!("data:image/jpeg;base64,{}", STANDARD.encode(&picture.0))
+}
+
+/// An SVG path in microns with a dot at each place, at a few bytes each.
+pub(crate) fn dots(places: impl Iterator<Item = Point>, scale: Scale) -> String {
+    places.map(|at| format!("M{:.0} {:.0}h0", at.x * scale.x, at.y * scale.y)).collect()
 }
 
 pub(crate) fn overview_url(pixels: &RgbImage) -> Result<String> {

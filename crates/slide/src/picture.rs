@@ -1,7 +1,7 @@
 //! Small pictures, as kept in results and libraries.
 
 use anyhow::{Context, Result};
-use image::{ImageFormat, RgbImage, codecs::jpeg::JpegEncoder};
+use image::{ImageBuffer, ImageFormat, PixelWithColorType, RgbImage, codecs::jpeg::JpegEncoder};
 
 /// A JPEG.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -19,7 +19,7 @@ impl Picture {
     }
 }
 
-pub fn encode_png(pixels: &RgbImage) -> Result<Vec<u8>> {
+pub fn encode_png<P: PixelWithColorType<Subpixel = u8>>(pixels: &ImageBuffer<P, Vec<u8>>) -> Result<Vec<u8>> {
     let mut bytes = std::io::Cursor::new(Vec::new());
     pixels.write_to(&mut bytes, ImageFormat::Png)?;
     Ok(bytes.into_inner())

@@ -14,18 +14,30 @@ use crate::formats::{Excerpt, Source};
 const MOST_SOURCE_PIXELS: f64 = 8e6;
 /// A reduced level is used only where it is this much finer than the result. Makers reduce with different filters,
 /// and reducing further evens those out.
-const OVERSAMPLING: f64 = 1.9;
+pub(crate) const FOR_ANALYSIS: f64 = 1.9;
+/// The eye needs no such margin. A little under 1, since a level's downsample is seldom exact.
+pub(crate) const FOR_DISPLAY: f64 = 0.98;
+
+/// The coarsest level that is `oversampling` times as fine as `step`.
+pub(crate) fn level_for(source: &Source, step: [f64; 2], oversampling: f64) -> usize {
+    let suits = |downsample: [f64; 2]| (0..2).all(|axis| downsample[axis] * oversampling <= step[axis]);
+    source.levels.iter().rposition(|level| suits(level.downsample)).unwrap_or(0)
+}
 
 /// `origin` and `step`, the side of a pixel of the result, are in full-resolution pixels.
-pub(crate) fn read(source: &Source, origin: [f64; 2], step: [f64; 2], size: [u32; 2]) -> Result<RgbImage> {
-    let suits = |downsample: [f64; 2]| (0..2).all(|axis| downsample[axis] * OVERSAMPLING <= step[axis]);
-    let level = source.levels.iter().rposition(|level| suits(level.downsample)).unwrap_or(0);
+pub(crate) fn read(
+    source: &Source,
+    level: usize,
+    origin: [f64; 2],
+    step: [f64; 2],
+    size: [u32; 2],
+) -> Result<RgbImage> {
     let downsample = source.levels[level].downsample;
     let (start, stride) =
         ([0, 1].map(|axis| origin[axis] / downsample[axis]), [0, 1].map(|axis| step[axis] / downsample[axis]));
     let extent = [0, 1].map(|axis| f64::from(size[axis]) * stride[axis]);
     if extent[0] * extent[1] > MOST_SOURCE_PIXELS && size != [1, 1] {
-        return in_halves(source, origin, step, size);
+        return in_halves(source, level, origin, step, size);
     }
     if stride.iter().all(|stride| (stride - 1.).abs() < 1e-9)
         && start.iter().all(|start| (start - start.round()).abs() < 1e-6)
@@ -56,12 +68,12 @@ pub(crate) fn read(source: &Source, origin: [f64; 2], step: [f64; 2], size: [u32
 }
 
 /// One after the other: each half uses all threads for its decoding and resizing.
-fn in_halves(source: &Source, origin: [f64; 2], step: [f64; 2], size: [u32; 2]) -> Result<RgbImage> {
+fn in_halves(source: &Source, level: usize, origin: [f64; 2], step: [f64; 2], size: [u32; 2]) -> Result<RgbImage> {
     let (axis, mut result) = (usize::from(size[1] >= size[0]), RgbImage::new(size[0], size[1]));
     for (start, length) in [(0, size[axis] / 2), (size[axis] / 2, size[axis].div_ceil(2))] {
         let (mut origin, mut size, mut place) = (origin, size, [0; 2]);
         (origin[axis], size[axis], place[axis]) = (origin[axis] + f64::from(start) * step[axis], length, start.into());
-        imageops::replace(&mut result, &read(source, origin, step, size)?, place[0], place[1]);
+        imageops::replace(&mut result, &read(source, level, origin, step, size)?, place[0], place[1]);
     }
     Ok(result)
 }

@@ -95,6 +95,11 @@ impl Slide {
         Self { source: Arc::new(Source::in_memory(pixels.into())), scale: Some(scale) }
     }
 
+    /// Bare glass, to stand for a slide whose size and scale are known but whose file is not at hand.
+    pub fn blank(size: (u32, u32), scale: Scale) -> Self {
+        Self { source: Arc::new(Source::blank(size)), scale: Some(scale) }
+    }
+
     /// Width and height in full-resolution pixels.
     pub fn size(&self) -> (u32, u32) {
         (self.source.levels[0].width, self.source.levels[0].height)
@@ -159,6 +164,13 @@ impl Slide {
 
     pub fn read(&self, view: View) -> Result<RgbImage> {
         let step = [view.pixel.0 / self.scale().x, view.pixel.0 / self.scale().y];
-        resample::read(&self.source, [view.origin.x, view.origin.y], step, [view.width, view.height])
+        let level = resample::level_for(&self.source, step, resample::FOR_ANALYSIS);
+        resample::read(&self.source, level, [view.origin.x, view.origin.y], step, [view.width, view.height])
+    }
+
+    /// For a screen, from the nearest level. `step`, the side of a pixel of the result, is in full-resolution pixels.
+    pub fn read_for_display(&self, origin: Point, step: [f64; 2], size: [u32; 2]) -> Result<RgbImage> {
+        let level = resample::level_for(&self.source, step, resample::FOR_DISPLAY);
+        resample::read(&self.source, level, [origin.x, origin.y], step, size)
     }
 }

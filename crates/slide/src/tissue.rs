@@ -2,8 +2,8 @@
 
 use std::{ops::Range, sync::Arc};
 
-use anyhow::Result;
-use image::RgbImage;
+use anyhow::{Context, Result};
+use image::{GrayImage, ImageFormat, RgbImage};
 use rayon::prelude::*;
 
 use crate::{Microns, Point, Region, Scale, Slide, View, in_lanes};
@@ -76,6 +76,22 @@ fn looks(block: &RgbImage, [columns, rows]: [u32; 2]) -> Vec<Look> {
     (0..columns * rows).map(of_cell).collect()
 }
 
+/// A [`Tissue`] as results keep it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Cover {
+    /// The size of a cell, in full-resolution pixels.
+    pub step: [f64; 2],
+    /// A grey pixel for each cell: how much of it was analysed.
+    pub png: Vec<u8>,
+}
+
+impl Cover {
+    pub fn cells(&self) -> Result<GrayImage> {
+        let decoded = image::load_from_memory_with_format(&self.png, ImageFormat::Png);
+        Ok(decoded.context("the tissue mask is damaged")?.into_luma8())
+    }
+}
+
 /// A coarse grid over a slide, which says what is to be analysed.
 #[derive(Clone)]
 pub struct Tissue {
@@ -136,6 +152,27 @@ impl Tissue {
         Ok(Self { size, is_tissue, cover, step, extent, scale, region: None, is_grey, is_foreign })
     }
 
+    pub fn to_cover(&self) -> Result<Cover> {
+        let cells = GrayImage::from_raw(self.size[0] as u32, self.size[1] as u32, self.cover.clone());
+        Ok(Cover { step: self.step, png: crate::encode_png(&cells.expect("there is a value for each cell"))? })
+    }
+
+    /// Needs only the slide's size and scale.
+    pub fn from_cover(cover: &Cover, slide: &Slide) -> Result<Self> {
+        let cells = cover.cells()?;
+        Ok(Self {
+            size: [cells.width() as usize, cells.height() as usize],
+            is_tissue: cells.iter().map(|&share| share > 0).collect(),
+            cover: cells.into_raw(),
+            step: cover.step,
+            extent: Point { x: slide.size().0.into(), y: slide.size().1.into() },
+            scale: slide.scale(),
+            region: None,
+            is_grey: false,
+            is_foreign: false,
+        })
+    }
+
     /// The same, less what lies outside the region.
     pub fn limited_to(mut self, region: Arc<Region>) -> Self {
         let (columns, step) = (self.size[0], self.step);
@@ -154,8 +191,9 @@ impl Tissue {
                     .filter(|index| inside((f64::from(index % 16) + 0.5) / 16., (f64::from(index / 16) + 0.5) / 16.))
                     .count()
             };
-            *cover =
+            let share =
                 if probes == [probes[0]; 5] { 255 * u8::from(probes[0]) } else { sixteenths().clamp(1, 255) as u8 };
+            *cover = share.min(*cover);
         });
         Self { region: Some(region), ..self }
     }

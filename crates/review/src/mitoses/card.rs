@@ -1,6 +1,6 @@
 //! A figure with its explanation, ready for a page.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, path::Path};
 
 use anyhow::Result;
 use serde::Serialize;
@@ -8,10 +8,11 @@ use whyslide_dataset::Label;
 use whyslide_mitosis::FadeMap;
 use whyslide_prototypes::{Explanation, Id, r2};
 use whyslide_slide::Microns;
-use whyslide_store::fingerprint;
 
 use super::exports::Mitoses;
-use crate::{Figure, ImageFolder, LibraryFile, Origin, PICTURE_PIXEL, PICTURE_SIDE, Record, page::data_url};
+use crate::{
+    Figure, ImageFolder, Job, LibraryFile, Origin, PICTURE_PIXEL, PICTURE_SIDE, RUN_LIBRARY, Record, page::data_url,
+};
 
 /// An estimate this far from the score does not account for it.
 const POOR_FIT: f32 = 0.15;
@@ -43,11 +44,14 @@ pub struct Card {
 
 /// Why an explanation should not be relied on.
 #[derive(Clone, Copy, Serialize)]
-#[serde(rename_all = "snake_case")]
 enum Doubt {
+    #[serde(rename = "Not covered: the library has no example like this cell, so it cannot explain the score.")]
     Uncovered,
+    #[serde(rename = "This score is below the range that the library was fitted to.")]
     BelowFloor,
+    #[serde(rename = "The examples add up to the other side of the threshold, so they do not explain this call.")]
     OtherSide,
+    #[serde(rename = "The examples account for this score poorly.")]
     PoorFit,
 }
 
@@ -75,13 +79,51 @@ pub(crate) struct About {
 }
 
 impl Explainer {
-    pub(crate) fn library(&self) -> Option<&LibraryFile> {
+    /// The library that explained a folder's results. Version 0.1.0 kept no copy of it, so failing that, `named` or
+    /// the run's own, if it suits them.
+    pub fn of(folder: &ImageFolder, named: Option<&Path>) -> Result<Self> {
+        let Some(Mitoses { record: Record { model, settings, .. }, library: id, .. }) = folder.results()? else {
+            return Ok(Self::Missing("No mitoses were looked for in this image.".into()));
+        };
+        let results = folder.results_folder();
+        let kept = id.as_ref().map(|id| LibraryFile::kept_path(results, id));
+        let paths = [kept, named.map(Into::into), Some(results.join(RUN_LIBRARY))].into_iter().flatten();
+        let mut files = paths.filter(|path| path.exists()).map(|path| LibraryFile::open(&path));
+        let suited =
+            files.find(|file| !file.as_ref().is_ok_and(|file| !file.suits(&model, settings.threshold, settings.floor)));
+        let reason = if id.is_some() {
+            "The library that explained these results is not with them: `whyslide mitosis explain DIR --prototypes FILE` \
+             brings it in."
+        } else {
+            "These results have no library of examples. One is fitted when a detection ends with at least 8 candidates."
+        };
+        Ok(suited.transpose()?.map_or(Self::Missing(reason.into()), Self::Library))
+    }
+
+    /// That of the slide with this name, or else of the first that has a library, and that slide's name.
+    pub fn first(results: &Path, slide: Option<&str>, named: Option<&Path>) -> Result<(String, Self)> {
+        let folders = match slide {
+            Some(name) => vec![ImageFolder::named(results, name, Job::Mitoses)?],
+            None if results.exists() => ImageFolder::all(results, Job::Mitoses)?,
+            None => Vec::new(),
+        };
+        let mut found = (String::new(), Self::Missing("There are no results of mitosis detection here.".into()));
+        for folder in folders.into_iter().filter(ImageFolder::is_finished) {
+            found = (folder.name(), Self::of(&folder, named)?);
+            if found.1.library().is_some() {
+                break;
+            }
+        }
+        Ok(found)
+    }
+
+    pub fn library(&self) -> Option<&LibraryFile> {
         if let Self::Library(file) = self { Some(file) } else { None }
     }
 
     /// Identifies the library.
     pub(crate) fn id(&self) -> Option<String> {
-        Some(fingerprint([&serde_json::to_vec(self.library()?).ok()?[..]]))
+        self.library().map(LibraryFile::id)
     }
 
     /// Whether the folder's results are already explained by this library.

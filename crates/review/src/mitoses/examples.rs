@@ -1,6 +1,6 @@
 //! A prototype library as one file, with the pictures and labels of its examples.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -8,7 +8,10 @@ use whyslide_dataset::Label;
 use whyslide_mitosis::scoring::HIT_RADIUS;
 use whyslide_prototypes::Library;
 use whyslide_slide::{Microns, Picture, Point, Scale};
-use whyslide_store::{Decoded, Format, Tensors, write_whole};
+use whyslide_store::{Decoded, Format, Tensors, fingerprint, write_whole};
+
+/// The folder in the results that has a copy of each library that explained them.
+const KEPT: &str = "libraries";
 
 /// Where a cell is.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -79,6 +82,23 @@ impl LibraryFile {
             tensors.put_bytes(&format!("picture.{index}"), cell.picture.0.clone());
         }
         write_whole(path, tensors.encode(Self::FORMAT, self)?)
+    }
+
+    /// Identifies the prototypes, their weights and their labels.
+    pub fn id(&self) -> String {
+        fingerprint([&serde_json::to_vec(self).expect("it has no maps with keys that are not text")[..]])
+    }
+
+    /// Where the results keep the library with this id.
+    pub(crate) fn kept_path(results: &Path, id: &str) -> PathBuf {
+        let name: String = id.chars().filter(char::is_ascii_hexdigit).take(16).collect();
+        results.join(KEPT).join(name + ".safetensors")
+    }
+
+    /// The file that it came from may be replaced or left behind, and a refitted library never had one.
+    pub fn keep_in(&self, results: &Path) -> Result<()> {
+        let path = Self::kept_path(results, &self.id());
+        if path.exists() { Ok(()) } else { self.save(&path) }
     }
 
     /// Empty for a library fitted to bare feature vectors.

@@ -1,19 +1,19 @@
 //! The figures of one image, for other programs.
 
 use anyhow::Result;
-use geo::Rect;
+use geo::Polygon;
 use serde::{Deserialize, Serialize};
 use whyslide_prototypes::{Explanation, Id};
-use whyslide_slide::Microns;
+use whyslide_slide::{Microns, Point, Scale};
 
 use crate::{
-    Explainer, Figure, Findings, Record,
+    Explainer, Figure, Findings, Record, Window,
     folder::FORMAT,
     qupath::{self, Class},
 };
 
-const MITOSIS: Class = Class { object_type: "detection", name: "Mitosis", colour: [0, 114, 178] };
-const HOTSPOT: Class = Class { object_type: "annotation", name: "Hotspot", colour: [0, 0, 0] };
+pub(crate) const MITOSIS: Class = Class { object_type: "detection", name: "Mitosis", colour: [0, 114, 178] };
+pub(crate) const HOTSPOT: Class = Class { object_type: "annotation", name: "Hotspot", colour: [0, 0, 0] };
 /// Half the side of the square drawn around a figure.
 const MARK: Microns = Microns(6.25);
 
@@ -24,8 +24,8 @@ pub(crate) struct Mitoses {
     pub record: Record,
     /// Identifies the library that explains the figures.
     pub library: Option<String>,
-    /// Whether a person has checked the calls.
-    pub reviewed: bool,
+    /// Always false: this file holds the model's own calls, and `reviewed.json` what a person made of them.
+    reviewed: bool,
     pub figures: Vec<Listed>,
 }
 
@@ -82,17 +82,16 @@ pub(crate) fn csv(findings: &Findings) -> String {
     std::iter::once("x,y,score\n".into()).chain(rows).collect()
 }
 
+pub(crate) fn square(at: Point, scale: Scale) -> Polygon {
+    let (across, down) = (MARK.0 / scale.x, MARK.0 / scale.y);
+    Window { x: at.x - across, y: at.y - down, width: 2. * across, height: 2. * down }.polygon()
+}
+
 /// The accepted figures and the hotspot, as QuPath reads them.
 pub(crate) fn geojson(findings: &Findings) -> Result<Vec<u8>> {
     let Record { mpp, hotspot, offset, .. } = &findings.record;
-    let rectangle = |x: f64, y: f64, width: f64, height: f64| Rect::new((x, y), (x + width, y + height)).to_polygon();
-    let (across, down) = (MARK.0 / mpp.x, MARK.0 / mpp.y);
     let figures = findings.accepted().iter().map(|Figure { at, score, .. }| {
-        MITOSIS.feature(
-            &rectangle(at.x - across, at.y - down, 2. * across, 2. * down),
-            *offset,
-            &[("score", Some((*score).into()))],
-        )
+        MITOSIS.feature(&square(*at, *mpp), *offset, &[("score", Some((*score).into()))])
     });
     let measurements = [
         ("unreviewed count", hotspot.count as f64),
@@ -100,7 +99,7 @@ pub(crate) fn geojson(findings: &Findings) -> Result<Vec<u8>> {
         ("tissue mm2", hotspot.tissue_mm2),
     ];
     let window = HOTSPOT.feature(
-        &rectangle(hotspot.x, hotspot.y, hotspot.width, hotspot.height),
+        &Window::from(hotspot).polygon(),
         *offset,
         &measurements.map(|(name, value)| (name, Some(value))),
     );

@@ -4,10 +4,10 @@ use anyhow::{Context, Result};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use whyslide_mitosis::{Candidate, FadeMap, Hotspot};
-use whyslide_slide::{Microns, Picture, Point, Scale, Slide, Tissue};
+use whyslide_slide::{Cover, Microns, Picture, Point, Scale, Slide, Tissue};
 use whyslide_store::{Decoded, Format, Precision, Tensors, write_whole};
 
-use super::density::analysed;
+use super::density::{analysed, cover_in};
 use crate::{
     ImageFolder,
     page::{OVERVIEW_QUALITY, overview},
@@ -75,6 +75,7 @@ pub struct Findings {
     pub overview: Picture,
     /// The overview, with what was not analysed greyed out.
     pub analysed: Picture,
+    cover: Option<Cover>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -82,6 +83,8 @@ struct Header {
     record: Record,
     features: usize,
     figures: Vec<(Point, f32, Option<FadeMap>)>,
+    /// The size of the tissue mask's cells. Version 0.1.0 kept no mask.
+    cover: Option<[f64; 2]>,
 }
 
 pub fn picture_at(slide: &Slide, at: Point) -> Result<Picture> {
@@ -98,8 +101,13 @@ impl Findings {
             picture: None,
             fade: None,
         });
-        let mut findings =
-            Self { record, figures: figures.collect(), overview: Picture::default(), analysed: Picture::default() };
+        let mut findings = Self {
+            record,
+            figures: figures.collect(),
+            overview: Picture::default(),
+            analysed: Picture::default(),
+            cover: Some(tissue.to_cover()?),
+        };
         let (carded, stride) = (findings.carded(), findings.figures.len().div_ceil(MOST_SPARE_PICTURES));
         let wanted = findings
             .figures
@@ -117,6 +125,11 @@ impl Findings {
         let (maps, taken) = rayon::join(maps, || wanted.try_for_each(take));
         let [overview, analysed] = taken.and(maps)?;
         Ok(Self { overview: overview?, analysed: analysed?, ..findings })
+    }
+
+    /// What was analysed.
+    pub fn cover(&self) -> Result<Cover> {
+        self.cover.clone().map_or_else(|| cover_in(&self.analysed.decode()?, &self.record), Ok)
     }
 
     pub fn accepted(&self) -> &[Figure] {
@@ -144,22 +157,24 @@ impl Findings {
         tensors.put_floats("features", &[self.figures.len(), features], &values, Precision::Single);
         tensors.put_bytes("overview", self.overview.0.clone());
         tensors.put_bytes("analysed", self.analysed.0.clone());
+        self.cover.iter().for_each(|cover| tensors.put_bytes("cover", cover.png.clone()));
         for (index, figure) in self.figures.iter().enumerate() {
             if let Some(picture) = &figure.picture {
                 tensors.put_bytes(&format!("picture.{index}"), picture.0.clone());
             }
         }
         let figures = self.figures.iter().map(|figure| (figure.at, figure.score, figure.fade.clone())).collect();
+        let cover = self.cover.as_ref().map(|cover| cover.step);
         write_whole(
             &folder.file(FILE),
-            tensors.encode(FORMAT, &Header { record: self.record.clone(), features, figures })?,
+            tensors.encode(FORMAT, &Header { record: self.record.clone(), features, figures, cover })?,
         )
     }
 
     pub fn open(folder: &ImageFolder) -> Result<Self> {
         let path = &folder.file(FILE);
         let decode = |file: &[u8]| -> Result<Self> {
-            let Decoded { tensors, settings: Header { record, features, figures }, .. } =
+            let Decoded { tensors, settings: Header { record, features, figures, cover }, .. } =
                 Tensors::decode(file, FORMAT)?;
             let values = tensors.floats("features", &[figures.len(), features])?;
             let picture = |name: &str| tensors.bytes(name).map(|bytes| Picture(bytes.into()));
@@ -172,6 +187,9 @@ impl Findings {
                 figures: figures.collect(),
                 overview: picture("overview")?,
                 analysed: picture("analysed")?,
+                cover: cover
+                    .map(|step| tensors.bytes("cover").map(|png| Cover { step, png: png.into() }))
+                    .transpose()?,
             })
         };
         decode(&whyslide_store::read(path)?).with_context(|| format!("cannot use {}", path.display()))

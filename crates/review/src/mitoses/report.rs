@@ -5,13 +5,13 @@ use whyslide_store::write_whole;
 
 use super::{density::Density, exports};
 use crate::{
-    Card, Explainer, Figure, Findings, ImageFolder,
-    page::{data_url, render},
+    Card, Explainer, Findings, ImageFolder,
+    page::{data_url, dots, render},
 };
 
 /// Explains an image's figures, and writes its report and exports.
 pub fn publish(folder: &ImageFolder, findings: &Findings, explainer: &Explainer) -> Result<()> {
-    let Findings { record, figures, overview, analysed } = findings;
+    let Findings { record, figures, overview, analysed, .. } = findings;
     let explanations =
         figures.par_iter().map(|figure| explainer.explain(record, figure)).collect::<Result<Vec<_>>>()?;
     let card = |index: usize| explainer.card(index + 1, record, &figures[index], explanations[index].as_ref());
@@ -19,17 +19,15 @@ pub fn publish(folder: &ImageFolder, findings: &Findings, explainer: &Explainer)
     let cards: Vec<Card> = carded.iter().copied().map(card).collect();
     let about = explainer.about(&explanations.iter().flatten().collect::<Vec<_>>(), cards.iter());
     let (accepted, borderline) = (findings.accepted().len(), figures.len() - findings.accepted().len());
-    // Figures without a card are dots, at a few bytes each.
+    // Figures without a card are dots.
     let uncarded = findings.accepted().iter().enumerate().filter(|(index, _)| carded.binary_search(index).is_err());
-    let dots: String = uncarded
-        .map(|(_, Figure { at, .. })| format!("M{:.0} {:.0}h0", at.x * record.mpp.x, at.y * record.mpp.y))
-        .collect();
+    let dots = dots(uncarded.map(|(_, figure)| figure.at), record.mpp);
     let values = context! {
         record, dots, accepted, borderline, cards, about,
         has_regions => folder.make_way_for_mitoses()?,
         overview => data_url(overview),
         analysed => data_url(analysed),
-        density => Density::of(findings),
+        density => Density::of(record, findings.accepted().iter().map(|figure| figure.at)),
     };
     let page = render("mitoses.html", values)?;
 
@@ -39,6 +37,7 @@ pub fn publish(folder: &ImageFolder, findings: &Findings, explainer: &Explainer)
         (folder.report(), page.into_bytes()),
     ];
     files.par_iter().try_for_each(|(path, bytes)| write_whole(path, bytes))?;
+    explainer.library().map_or(Ok(()), |library| library.keep_in(folder.results_folder()))?;
     // Last, since it says which library the report has.
     write_whole(&folder.own_file("json"), exports::json(findings, explainer, &explanations)?)
 }

@@ -22,6 +22,13 @@ pub(super) fn ramp_ends(recipe: &Recipe) -> [f32; 2] {
     [recipe.rule.threshold - reach, recipe.rule.threshold + reach]
 }
 
+/// The colour at a place from 0 to 1 on the ramp.
+pub(super) fn ramp(place: f32) -> [f32; 3] {
+    let along = place.clamp(0., 1.) * 3.999;
+    let (from, to) = (RAMP[along as usize], RAMP[along as usize + 1]);
+    [0, 1, 2].map(|channel| from[channel] + along.fract() * (to[channel] - from[channel]))
+}
+
 /// For each pixel of a picture of the whole image, in order, the patch under it. `size` is that of the image at
 /// the model's scale.
 fn patches_under(picture: &RgbImage, size: (u32, u32), patch: usize) -> impl Iterator<Item = usize> + use<> {
@@ -43,10 +50,9 @@ pub(super) fn coloured(
 ) -> RgbImage {
     let mut result = picture.clone();
     for (pixel, index) in result.pixels_mut().zip(patches_under(picture, size, patch)) {
-        let Some(along) = place(index).map(|place| place.clamp(0., 1.) * 3.999) else { continue };
-        let (from, to, grey) =
-            (RAMP[along as usize], RAMP[along as usize + 1], pixel.0.map(f32::from).iter().sum::<f32>() / 3.);
-        pixel.0 = [0, 1, 2].map(|c| (grey + OPACITY * (from[c] + along.fract() * (to[c] - from[c]) - grey)) as u8);
+        let Some(colour) = place(index).map(ramp) else { continue };
+        let grey = pixel.0.map(f32::from).iter().sum::<f32>() / 3.;
+        pixel.0 = colour.map(|value| (grey + OPACITY * (value - grey)) as u8);
     }
     result
 }

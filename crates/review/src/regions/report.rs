@@ -8,9 +8,10 @@ use minijinja::context;
 use serde::{Deserialize, Serialize};
 use whyslide_regions::{Mapper, Recipe, RegionMap};
 use whyslide_slide::{Picture, Point, Scale, Slide, Tissue, encode_png};
-use whyslide_store::{write_whole, write_whole_with};
+use whyslide_store::{file_fingerprint, write_whole, write_whole_with};
 
 use super::{
+    layer::save_shapes,
     outline::{Grid, svg_path},
     pictures::{STRONGEST, heatmap, ramp_ends, shape_plot},
 };
@@ -30,6 +31,8 @@ const SURROUND: u32 = 3;
 pub struct RegionRecord {
     pub format: u32,
     pub image: String,
+    /// Identifies the input's contents. Version 0.1.0 wrote none.
+    pub fingerprint: Option<String>,
     pub painted: bool,
     pub width: u32,
     pub height: u32,
@@ -87,6 +90,7 @@ pub fn publish_regions(
     let record = RegionRecord {
         format: FORMAT,
         image: image.into(),
+        fingerprint: folder.input().and_then(|path| file_fingerprint(path.as_ref())).ok(),
         painted,
         width: slide.size().0,
         height: slide.size().1,
@@ -134,6 +138,7 @@ pub fn publish_regions(
     write_whole(&folder.own_file("geojson"), qupath::encode(features)?)?;
     write_whole_with(&folder.own_file("csv"), |file| write_csv(map, &grid, file))?;
     write_whole(&folder.file(HEATMAP), encode_png(&heat)?)?;
+    save_shapes(folder, &record, map)?;
     write_whole(&folder.report(), render("regions.html", values)?)?;
     write_whole(&folder.own_file("json"), serde_json::to_vec_pretty(&record)?)?;
     Ok(record)

@@ -116,6 +116,10 @@ impl Source {
         Self::new("pixels", vec![Level::of(pixels.dimensions(), pixels.dimensions())], None, pixels)
     }
 
+    pub fn blank(size: (u32, u32)) -> Self {
+        Self::new("glass", vec![Level::of(size, size)], None, std::sync::Arc::new(image::RgbImage::default()))
+    }
+
     /// Reads headers only.
     pub fn open(path: &Path) -> Result<Self> {
         ensure!(!path.is_dir(), "it is a folder, not an image");

@@ -1,0 +1,128 @@
+//! A finished region map, read back to be laid over its slide.
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+use whyslide_regions::RegionMap;
+use whyslide_slide::{Point, RgbaImage, encode_png};
+use whyslide_store::{Decoded, Format, Precision, Tensors, write_whole};
+
+use super::pictures::{ramp, ramp_ends};
+use crate::{ImageFolder, RegionRecord};
+
+const SHAPES: &str = "shapes.safetensors";
+const FORMAT: Format = Format { kind: "file of shape functions", version: 1 };
+/// The largest slide has no more, in patches of the smallest size.
+const MOST_PATCHES: f64 = (1u64 << 28) as f64;
+/// Shape functions shown behind a patch's own, for comparison.
+const OTHERS: usize = 40;
+/// Of unmarked and of marked patches.
+const OPACITY: [u8; 2] = [70, 140];
+
+#[derive(Serialize, Deserialize)]
+struct Header {
+    /// So that a file left by another run is not taken for this one's.
+    record: RegionRecord,
+    /// The patches that have a shape function, in order.
+    patches: Vec<usize>,
+}
+
+pub(super) fn save_shapes(folder: &ImageFolder, record: &RegionRecord, map: &RegionMap) -> Result<()> {
+    let (mut tensors, values) = (Tensors::default(), map.shapes.values().flatten().copied().collect::<Vec<_>>());
+    tensors.put_floats("shapes", &[map.shapes.len(), record.settings.sweep.steps], &values, Precision::Single);
+    let header = Header { record: record.clone(), patches: map.shapes.keys().copied().collect() };
+    write_whole(&folder.file(SHAPES), tensors.encode(FORMAT, &header)?)
+}
+
+#[derive(Debug, Serialize)]
+pub struct Patch {
+    /// Counts row by row.
+    pub index: usize,
+    /// Its top left.
+    pub at: Point,
+    pub score: f32,
+    pub marked: bool,
+    /// The values of t.
+    pub levels: Vec<f32>,
+    /// `None` where the results did not keep it.
+    pub shape: Option<Vec<f32>>,
+    pub others: Vec<Vec<f32>>,
+}
+
+#[derive(Serialize)]
+pub struct RegionLayer {
+    pub record: RegionRecord,
+    /// A patch's width and height, without the rounding of the record's, which would add up across a slide.
+    step: [f64; 2],
+    /// The scores at the ends of the colour ramp.
+    ramp: [f32; 2],
+    #[serde(skip)]
+    map: RegionMap,
+}
+
+impl RegionLayer {
+    /// `None` if the image was never mapped.
+    pub fn open(folder: &ImageFolder) -> Result<Option<Self>> {
+        let Some(record) = folder.results::<RegionRecord>()? else { return Ok(None) };
+        let (path, mut step) = (folder.own_file("csv"), record.patch_size);
+        let rows = csv::Reader::from_path(&path).and_then(|mut table| table.deserialize().collect());
+        let rows: Vec<([f64; 2], f32, u8)> = rows.with_context(|| format!("cannot use {}", path.display()))?;
+        for axis in 0..2 {
+            let last = rows.iter().map(|row| row.0[axis]).fold(0., f64::max);
+            if last >= step[axis] {
+                step[axis] = last / (last / step[axis]).round();
+            }
+        }
+        // The last patch of a row may be a sliver, but less than a hundredth of one is rounding.
+        let count = |length: u32, step: f64| (f64::from(length) / step - 0.01).ceil().max(1.);
+        let place = |corner: [f64; 2]| [0, 1].map(|axis| (corner[axis] / step[axis]).round());
+        let [columns, lines] =
+            rows.iter().map(|row| place(row.0)).fold(
+                [count(record.width, step[0]), count(record.height, step[1])],
+                |[columns, lines], [column, line]| [columns.max(column + 1.), lines.max(line + 1.)],
+            );
+        ensure!(columns * lines <= MOST_PATCHES, "{} is damaged: it has too many patches", path.display());
+        let (columns, length) = (columns as usize, (columns * lines) as usize);
+        let mut map =
+            RegionMap { columns, scores: vec![f32::NAN; length], marked: vec![false; length], ..RegionMap::default() };
+        for (corner, score, positive) in rows {
+            let [column, line] = place(corner).map(|count| count as usize);
+            (map.scores[line * columns + column], map.marked[line * columns + column]) = (score, positive == 1);
+        }
+        if folder.file(SHAPES).exists() {
+            let Decoded { tensors, settings: Header { record: own, patches }, .. } =
+                Tensors::decode(&whyslide_store::read(&folder.file(SHAPES))?, FORMAT).context(SHAPES)?;
+            if own == record {
+                let steps = record.settings.sweep.steps;
+                let values = tensors.floats("shapes", &[patches.len(), steps])?;
+                map.shapes = patches.into_iter().zip(values.chunks(steps).map(Vec::from)).collect();
+            }
+        }
+        Ok(Some(Self { ramp: ramp_ends(&record.settings), record, step, map }))
+    }
+
+    /// A pixel for each patch.
+    pub fn png(&self) -> Result<Vec<u8>> {
+        let (RegionMap { columns, scores, marked, .. }, [low, high]) = (&self.map, self.ramp);
+        encode_png(&RgbaImage::from_fn(*columns as u32, (scores.len() / columns) as u32, |x, y| {
+            let index = y as usize * columns + x as usize;
+            let [red, green, blue] = ramp((scores[index] - low) / (high - low)).map(|value| value as u8);
+            [red, green, blue, if scores[index].is_nan() { 0 } else { OPACITY[usize::from(marked[index])] }].into()
+        }))
+    }
+
+    /// The patch under a place, if it was scored.
+    pub fn patch(&self, at: Point) -> Option<Patch> {
+        let (map, [column, line]) = (&self.map, [at.x / self.step[0], at.y / self.step[1]].map(f64::floor));
+        let is_inside = (0.0..map.columns as f64).contains(&column) && line >= 0.;
+        let index = is_inside.then_some((line * map.columns as f64 + column) as usize)?;
+        Some(Patch {
+            index,
+            at: Point { x: column * self.step[0], y: line * self.step[1] },
+            score: *map.scores.get(index).filter(|score| !score.is_nan())?,
+            marked: map.marked[index],
+            levels: self.record.settings.sweep.levels(),
+            shape: map.shapes.get(&index).cloned(),
+            others: map.shapes.values().step_by(map.shapes.len() / OTHERS + 1).cloned().collect(),
+        })
+    }
+}
