@@ -66,7 +66,7 @@ pub(crate) fn run_each<T: Task>(
         // The decoders are other people's code, run on anybody's files.
         let done = catch_unwind(AssertUnwindSafe(|| task.run(image, folder, &advance)));
         let done = done.unwrap_or_else(|payload| {
-            // A panic carries text. Anything else is a `Progress` that unwinds to stop the run, which stays resumable.
+            // A panic carries text. Anything else is `stop`, which leaves the folder unfinished for the next run.
             if !payload.is::<&str>() && !payload.is::<String>() {
                 resume_unwind(payload);
             }

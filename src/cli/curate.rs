@@ -129,7 +129,7 @@ fn print_survey(Survey { prototypes, fidelity, images, .. }: &Survey) -> Result<
             100. * one.reach,
             one.uses,
             one.id,
-            if one.conflict { "  ! its label contradicts its sign" } else { "" }
+            if one.conflict { "  ! its label, or a review of it, contradicts its sign" } else { "" }
         );
     }
     Ok(())

@@ -96,8 +96,23 @@ impl<'a> Curator<'a> {
         Ok(uses)
     }
 
+    /// For each prototype, what a reviewer decided on it in its own slide.
+    fn decisions(&self) -> Result<Vec<Option<Label>>> {
+        let mut decisions = vec![None; self.file.cells().len()];
+        for folder in self.folders.iter().filter(|folder| folder.has_review()) {
+            let specimen = Specimen::open(folder)?;
+            let standing = specimen.standing(specimen.review()?)?;
+            for (decision, Example { origin, .. }) in decisions.iter_mut().zip(self.file.cells()) {
+                if origin.fingerprint == specimen.findings.record.fingerprint {
+                    *decision = standing.cell_near(origin.at).and_then(|cell| cell.label).or(*decision);
+                }
+            }
+        }
+        Ok(decisions)
+    }
+
     pub fn survey(&self) -> Result<Survey> {
-        let library = &self.file.library;
+        let (library, decisions) = (&self.file.library, self.decisions()?);
         // An explanation that must hold more than all of the weight lists every prototype that reaches.
         let (uses, reached) = (self.uses(library)?, self.uses(&Library { share: 2., ..library.clone() })?);
         let surveyed = |(index, (prototype, Example { origin, label, .. })): (usize, Entry)| {
@@ -105,7 +120,8 @@ impl<'a> Curator<'a> {
             Surveyed {
                 id: prototype.id.to_string(),
                 score: prototype.score,
-                conflict: label.is_some_and(|label| (label == Label::Mitosis) != supports),
+                decision: decisions[index],
+                conflict: label.or(decisions[index]).is_some_and(|label| (label == Label::Mitosis) != supports),
                 reach: reached[index] as f64 / self.candidates.len() as f64,
                 uses: uses[index],
                 origin,

@@ -7,12 +7,14 @@ use rayon::ThreadPool;
 use whyslide_mitosis::FadeMap;
 use whyslide_review::{Comparison, Edits, ImageFolder, Job, PICTURE_PIXEL, Patch, RegionRecord, Survey};
 use whyslide_slide::{GivenScale, Picture, Slide, images_in};
+use whyslide_viewer::IsStopped;
 pub use whyslide_viewer::{Options, Server, user_name};
 
 use crate::{
     Progress,
     mitosis::{Curator, Engine, Run, detect_each},
     regions::Mapper,
+    stop, until_stopped,
 };
 
 /// Where the results of a folder of slides go, inside it.
@@ -39,6 +41,24 @@ pub fn results_for(path: &Path) -> Result<PathBuf> {
     Ok(results)
 }
 
+struct Stoppable<'a> {
+    progress: &'a dyn Progress,
+    is_stopped: IsStopped<'a>,
+}
+
+impl Progress for Stoppable<'_> {
+    fn begin(&self, stage: &str, steps: usize) {
+        self.progress.begin(stage, steps);
+    }
+
+    fn advance(&self, steps: usize) {
+        if (self.is_stopped)() {
+            stop();
+        }
+        self.progress.advance(steps);
+    }
+}
+
 pub struct Models {
     pub engine: Engine,
     /// What the page calls the engine's model.
@@ -61,10 +81,23 @@ impl whyslide_viewer::Models for Models {
         self.name.clone()
     }
 
-    fn detect(&self, images: &[(PathBuf, GivenScale)], progress: &dyn Progress) -> Result<()> {
+    fn detect(&self, images: &[(PathBuf, GivenScale)], progress: &dyn Progress, is_stopped: IsStopped) -> Result<()> {
         let Options { results, library, .. } = &self.options;
-        let run = Run { results, library: library.as_deref(), refit: false, seed: self.seed, progress };
-        self.threads.install(|| detect_each(images, &self.engine, &run)).map(drop)
+        let detect = |images: &[(PathBuf, GivenScale)], progress: &dyn Progress| {
+            let run = Run { results, library: library.as_deref(), refit: false, seed: self.seed, progress };
+            self.threads.install(|| detect_each(images, &self.engine, &run)).map(drop)
+        };
+        match until_stopped(|| detect(images, &Stoppable { progress, is_stopped })) {
+            // The images that were finished are not detected again, but still need their explanations.
+            Err(_) if is_stopped() => {
+                let mut finished = images.to_vec();
+                finished.retain(|(path, _)| {
+                    ImageFolder::find(results, path, Job::Mitoses).is_some_and(|own| own.is_finished())
+                });
+                detect(&finished, progress)
+            }
+            done => done,
+        }
     }
 
     fn fade_map(&self, model: &str, picture: &Picture) -> Result<FadeMap> {

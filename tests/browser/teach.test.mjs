@@ -32,7 +32,7 @@ flow("the library is curated, with the fidelity before and after", async (desk) 
   await screenshot(page, "refit");
   assert.equal(survey().library, before.library);
   await press(page, "Use this library");
-  await shows(page, ".sheet > .notice", /1 prototype has a label that contradicts/);
+  await shows(page, ".sheet > .notice", /1 prototype has a label or a review that contradicts/);
 
   const after = survey();
   assert.equal(after.fidelity.r2.toFixed(3), preview);

@@ -2,13 +2,17 @@
 
 mod batches;
 mod cohort;
+mod curation;
 mod detect;
 mod eval;
 mod paper;
 mod prototypes;
 mod regions;
+mod reviews;
+mod served;
 mod slides;
 mod train;
+mod viewer;
 
 use std::{
     fs,

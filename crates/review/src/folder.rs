@@ -92,6 +92,14 @@ impl ImageFolder {
 
     /// The input's folder, made if need be.
     pub fn claim(results: &Path, input: &Path, job: Job) -> Result<Self> {
+        // Looking for a folder that it had elsewhere reads every claim, so that needs a sign that there is one.
+        if results.join(input.file_stem().unwrap_or_default()).join(CLAIM).exists() {
+            return Ok(Self::claim_each(results, &[input.into()], job)?.remove(0));
+        }
+        Self::claim_by_name(results, input, job)
+    }
+
+    fn claim_by_name(results: &Path, input: &Path, job: Job) -> Result<Self> {
         let (mine, choices) = Self::choices(results, input, job)?;
         for folder in choices {
             // Whatever is there already, and is not ours, stays untouched.
@@ -130,7 +138,7 @@ impl ImageFolder {
             };
             let own = namesakes.iter().position(|(_, claim)| claim.input == mine);
             let Some(index) = own.or_else(|| namesakes.iter().position(has_moved)) else {
-                return Self::claim(results, input, job);
+                return Self::claim_by_name(results, input, job);
             };
             let (folder, _) = namesakes.remove(index);
             folder.hand_to(input).map(|()| folder)
@@ -198,6 +206,10 @@ impl ImageFolder {
     fn state(&self) -> Result<Option<State>> {
         let path = self.own_file("state");
         path.exists().then(|| read_json(&path)).transpose()
+    }
+
+    pub fn has_review(&self) -> bool {
+        self.file(REVIEW).exists()
     }
 
     pub fn is_finished(&self) -> bool {

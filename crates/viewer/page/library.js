@@ -21,7 +21,7 @@ function card(prototype, picture, changed) {
   const labelNow = () => (edits.get().relabel.find(([other]) => other === id) ?? [id, prototype.label])[1];
   const options = LABELS.map((label) => h("option", { selected: label === labelNow() }, label ?? "unverified"));
   const choice = h("select", { "aria-label": "Label" }, options);
-  const flag = h("div", { class: "flag" }, `⚠ It ${supports ? "raises" : "lowers"} estimates, against its label`);
+  const flag = h("div", { class: "flag" });
   const remove = button("Remove", () => update(() => edits.toggleRemoval(id)));
   const open = () => openPrototype(prototype, picture);
   const element = h(
@@ -44,7 +44,9 @@ function card(prototype, picture, changed) {
   );
   const show = () => {
     const isRemoved = edits.get().remove.includes(id);
-    const conflicts = labelNow() === prototype.label ? prototype.conflict : labelNow() === LABELS[supports ? 2 : 1];
+    const conflicts = (labelNow() ?? prototype.decision) === (supports ? "non-mitosis" : "mitosis");
+    const source = labelNow() ? `Labelled ${labelNow()}` : `${supports ? "Rejected" : "Accepted"} in review`;
+    flag.textContent = `⚠ ${source}, yet it ${supports ? "supports" : "contradicts"}`;
     element.classList.toggle("removed", isRemoved);
     element.classList.toggle("conflict", conflicts);
     flag.hidden = !conflicts;
@@ -162,7 +164,7 @@ export async function showLibrary(page, wanted) {
     h("ul", { class: "facts" }, facts),
     conflicts > 0 &&
       notice(
-        `${counted(conflicts, "prototype has", "prototypes have")} a label that contradicts the model. These come first.`,
+        `${counted(conflicts, "prototype has", "prototypes have")} a label or a review that contradicts the model. These come first.`,
       ),
     promoted,
     group("+ Supporting", true),

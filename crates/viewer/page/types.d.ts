@@ -146,6 +146,7 @@ interface Surveyed {
   id: string;
   origin: Source;
   label: Label;
+  decision: Label;
   score: number;
   supports: boolean;
   conflict: boolean;

@@ -1,7 +1,7 @@
 //! One detection at a time, in the background.
 
 use std::{
-    panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
+    panic::{AssertUnwindSafe, catch_unwind},
     path::PathBuf,
     sync::{Arc, Mutex},
     thread,
@@ -11,7 +11,6 @@ use std::{
 use anyhow::{Result, anyhow, ensure};
 use serde::Serialize;
 use whyslide_nn::Progress;
-use whyslide_review::{ImageFolder, Job, merge};
 use whyslide_slide::GivenScale;
 
 use crate::server::{App, locked};
@@ -25,7 +24,6 @@ pub(crate) struct Status {
     /// Of the stage.
     share: f64,
     seconds_left: Option<f64>,
-    notes: Vec<String>,
     error: Option<String>,
     #[serde(skip)]
     steps: usize,
@@ -35,9 +33,6 @@ pub(crate) struct Status {
 
 #[derive(Default)]
 pub(crate) struct Detection(Mutex<Status>);
-
-/// What a stopped run unwinds with.
-struct Stop;
 
 impl Detection {
     pub fn status(&self) -> Status {
@@ -56,7 +51,8 @@ impl Detection {
         *status = Status { running: true, images: paths, stage: "Starting".into(), ..Status::default() };
         let app = app.clone();
         thread::spawn(move || {
-            let result = catch_unwind(AssertUnwindSafe(|| run(&app, images)));
+            let (_rewriting, is_stopped) = (locked(&app.rewriting), || locked(&app.detection.0).stopped);
+            let result = catch_unwind(AssertUnwindSafe(|| app.models.detect(&images, &app.detection, &is_stopped)));
             let error = result.unwrap_or_else(|_| Err(anyhow!("whyslide crashed; please report that"))).err();
             let mut status = locked(&app.detection.0);
             (status.running, status.error) = (false, error.map(|error| format!("{error:#}")));
@@ -64,21 +60,6 @@ impl Detection {
             app.exporter.note_change();
         });
         Ok(())
-    }
-}
-
-fn run(app: &App, mut images: Vec<(PathBuf, GivenScale)>) -> Result<()> {
-    let (_rewriting, results) = (locked(&app.rewriting), &app.options.results);
-    match catch_unwind(AssertUnwindSafe(|| app.models.detect(&images, &app.detection))) {
-        Ok(done) => done,
-        Err(payload) if !payload.is::<Stop>() => resume_unwind(payload),
-        // The images that were finished still need their explanations, and are not detected again.
-        Err(_) => {
-            images.retain(|(path, _)| {
-                ImageFolder::find(results, path, Job::Mitoses).is_some_and(|own| own.is_finished())
-            });
-            if images.is_empty() { merge(results).map(drop) } else { app.models.detect(&images, &()) }
-        }
     }
 }
 
@@ -91,16 +72,8 @@ impl Progress for Detection {
 
     fn advance(&self, steps: usize) {
         let mut status = locked(&self.0);
-        if status.stopped {
-            drop(status);
-            resume_unwind(Box::new(Stop));
-        }
         status.share = (status.share + steps as f64 / status.steps.max(1) as f64).min(1.);
         let left = |began: Instant| began.elapsed().as_secs_f64() * (1. / status.share - 1.);
         status.seconds_left = status.began.map(left).filter(|seconds| seconds.is_finite());
-    }
-
-    fn note(&self, text: &str) {
-        locked(&self.0).notes.push(text.into());
     }
 }

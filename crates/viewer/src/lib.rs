@@ -36,12 +36,14 @@ pub struct Options {
     pub port: u16,
 }
 
+pub type IsStopped<'a> = &'a (dyn Fn() -> bool + Sync);
+
 /// All that needs a network or a fit.
 pub trait Models: Send + Sync {
     /// What to call the model that detects.
     fn name(&self) -> String;
-    /// `progress` may unwind, to stop the run.
-    fn detect(&self, images: &[(PathBuf, GivenScale)], progress: &dyn Progress) -> Result<()>;
+    /// A run that is stopped keeps the images that it finished, and is no error.
+    fn detect(&self, images: &[(PathBuf, GivenScale)], progress: &dyn Progress, is_stopped: IsStopped) -> Result<()>;
     /// For a figure's picture, by the model with this hash.
     fn fade_map(&self, model: &str, picture: &Picture) -> Result<FadeMap>;
     /// For a patch whose shape function was not kept.

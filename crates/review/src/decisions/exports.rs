@@ -56,7 +56,7 @@ struct Counts {
 /// `None` where there is no review of finished results.
 fn stamp(folder: &ImageFolder) -> Result<Option<String>> {
     let folder = folder.for_job(Job::Mitoses);
-    if !folder.file(REVIEW).exists() || !folder.is_finished() {
+    if !folder.has_review() || !folder.is_finished() {
         return Ok(None);
     }
     let [review, run] = [folder.file(REVIEW), folder.own_file("state")].map(|path| whyslide_store::read(&path));

@@ -91,7 +91,8 @@ pub(super) struct Log {
 /// Keeps out other threads and processes until it is dropped, or its process dies.
 pub(super) fn lock(folder: &ImageFolder) -> Result<File> {
     let path = folder.file(LOCK);
-    let file = File::options().create(true).append(true).open(&path);
+    // In a folder that a group shares, the file may be a colleague's, and only readable.
+    let file = File::options().create(true).append(true).open(&path).or_else(|error| File::open(&path).or(Err(error)));
     file.and_then(|file| file.lock().map(|()| file)).with_context(|| format!("cannot write {}", path.display()))
 }
 

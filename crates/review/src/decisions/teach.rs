@@ -4,6 +4,7 @@
 //! marked as searched, and the picture of each other decided figure. All else in them is turned to glass.
 
 use std::{
+    cmp::Reverse,
     collections::{BTreeSet, HashMap},
     fs,
     path::Path,
@@ -17,7 +18,7 @@ use whyslide_slide::{GLASS, Microns, Point, Region, RgbImage, Slide, View, encod
 use whyslide_store::write_whole;
 
 use super::{Cell, Specimen, Standing, Window, log::union};
-use crate::{Identity, ImageFolder, Job, PICTURE_PIXEL, PICTURE_SIDE, folder::REVIEW, summary::as_text};
+use crate::{Identity, ImageFolder, Job, PICTURE_PIXEL, PICTURE_SIDE, summary::as_text};
 
 /// The side of the pieces that searched areas are cut into, in pixels.
 const FIELD: u32 = 2048;
@@ -40,6 +41,7 @@ pub struct Taught {
 struct Piece {
     name: String,
     is_field: bool,
+    narrowest: u32,
     case: String,
     mpp: f64,
     marks: Vec<(Point, Label)>,
@@ -57,7 +59,7 @@ pub fn export_dataset(results: &Path, output: &Path) -> Result<Taught> {
     let dataset = draft.path().join("dataset");
 
     let (mut pieces, mut taught, mut cases) = (Vec::new(), Taught::default(), HashMap::new());
-    for (number, folder) in (1..).zip(&folders).filter(|(_, folder)| folder.file(REVIEW).exists()) {
+    for (number, folder) in (1..).zip(&folders).filter(|(_, folder)| folder.has_review()) {
         let mut cut = || {
             let specimen = Specimen::open(folder)?;
             let (standing, identity) = (specimen.standing(specimen.review()?)?, Identity::of(folder)?);
@@ -78,10 +80,10 @@ pub fn export_dataset(results: &Path, output: &Path) -> Result<Taught> {
     ensure!(!pieces.is_empty(), "{} has no reviewed figure to teach{reasons}", results.display());
 
     // Training mines its negatives from a dataset only if that starts with a whole field.
-    pieces.sort_by_key(|piece| !piece.is_field);
+    pieces.sort_by_key(|piece| (!piece.is_field, Reverse(piece.narrowest)));
     let [mut images, mut points] =
         ["image,case,mpp\n", "image,x,y,label\n"].map(|top| csv::Writer::from_writer(Vec::from(top)));
-    for Piece { name, is_field, case, mpp, marks } in &pieces {
+    for Piece { name, is_field, case, mpp, marks, .. } in &pieces {
         images.serialize((name, as_text(case), mpp))?;
         *if *is_field { &mut taught.fields } else { &mut taught.crops } += 1;
         for (at, label) in marks {
@@ -182,7 +184,14 @@ impl Cutter<'_> {
         let kind = if searched.is_some() { "field" } else { "figure" };
         let name = format!("images/{}-{kind}-{:.0}-{:.0}.png", self.number, from.x, from.y);
         write_whole(&self.dataset.join(&name), encode_png(&pixels)?)?;
-        Ok(Some(Piece { name, is_field: searched.is_some(), case: self.case.into(), mpp: view.pixel.0, marks }))
+        Ok(Some(Piece {
+            name,
+            is_field: searched.is_some(),
+            narrowest: view.width.min(view.height),
+            case: self.case.into(),
+            mpp: view.pixel.0,
+            marks,
+        }))
     }
 }
 

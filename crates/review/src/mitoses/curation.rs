@@ -23,10 +23,12 @@ pub struct Surveyed {
     pub id: String,
     pub origin: Origin,
     pub label: Option<Label>,
+    /// What a reviewer of these results decided on this very cell.
+    pub decision: Option<Label>,
     pub score: f32,
     /// Whether it pulls estimates up.
     pub supports: bool,
-    /// Whether its label says the opposite of its sign.
+    /// Whether its label, or for want of one that decision, says the opposite of its sign.
     pub conflict: bool,
     /// The share of the candidates that its kernel reaches.
     pub reach: f64,

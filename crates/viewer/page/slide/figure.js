@@ -91,11 +91,16 @@ function figureCard(session, cell) {
   const [{ name }, at, picture] = [session.about, { x: cell.x, y: cell.y }, pictureUrl(session.about, cell)];
   const [badge, signed, scores, examples] = [h("span"), hint(), h("div"), h("div", { id: "examples" })];
   const [fade, fadeWords] = [h("div", { class: "fade" }), h("figcaption", {}, "Fade map")];
-  const note = h("input", { placeholder: "Note", "aria-label": "Note", maxlength: 2000, autocomplete: "off" });
-  const saveNote = () => {
-    note.blur();
-    return session.change({ change: "note", at, text: note.value });
-  };
+  const note = h("input", {
+    id: "note",
+    placeholder: "Note (N)",
+    "aria-label": "Note",
+    maxlength: 2000,
+    autocomplete: "off",
+  });
+  const saveNote = () => session.change({ change: "note", at, text: note.value });
+  // Leaving the field saves it, and gives the keys back to the review.
+  note.addEventListener("keydown", ({ key }) => ["Enter", "Escape"].includes(key) && note.blur());
   /** @type {(label: string, key: string, decision: Label) => HTMLElement} */
   const choice = (label, key, decision) =>
     button([label, h("kbd", {}, key)], () => session.decide(decision), { class: label.toLowerCase() });

@@ -24,6 +24,7 @@ function bindings(stage, session) {
           does: "Take the decision back",
           act: () => session.decide(null),
         },
+        { keys: ["n"], shown: "N", does: "Write a note", act: () => document.getElementById("note")?.focus() },
         { keys: ["z"], shown: "Z", does: "Undo", act: () => session.undo() },
         {
           keys: ["arrowleft", "arrowright", "arrowup", "arrowdown"],

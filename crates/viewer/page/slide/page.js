@@ -48,6 +48,9 @@ export async function showSlide(page, context, wanted, signal) {
   /** @type {About} */
   const about = await get(slideUrl(wanted.get("name") ?? "", "about"));
   if (signal.aborted) return;
+  if (!about.has_mitoses && !about.has_regions) {
+    throw new Error("its last run failed, was stopped or is still going. Any decisions on it are kept");
+  }
   document.title = `${about.identity.image} · whyslide`;
   byId("to-library").setAttribute("href", libraryLink(about.has_mitoses ? about.name : undefined));
   const [left, right] = [h("aside", { class: "left", hidden: !about.has_mitoses }), h("aside", { class: "right" })];

@@ -68,7 +68,11 @@ pub(super) async fn detect(State(app): Shared, Json(chosen): Json<Vec<Chosen>>) 
             let scale = GivenScale { mpp: mpp.or(app.options.scale.mpp), ..app.options.scale };
             scale.reconcile(None, "").map(|_| (file.clone(), scale))
         };
-        Detection::start(&app, chosen.into_iter().map(image).collect::<Result<_, _>>()?).map(Json)
+        let (images, results) = (chosen.into_iter().map(image).collect::<Result<_, _>>()?, &app.options.results);
+        // Scanners' shares are often read-only.
+        let advice = || format!("cannot write {}, so start the viewer with -o and another folder", results.display());
+        std::fs::create_dir_all(results).with_context(advice)?;
+        Detection::start(&app, images).map(Json)
     })
     .await
 }
