@@ -15,13 +15,13 @@ from harness import assemble_field, built, run
 from PIL import Image
 from slides import FIELD, write_slide
 
-COPIES, PLANNED = 20, 10_000
+COPIES, PLANNED = 10, 10_000
 
 
 def report(name: str, scratch: Path, *command: str | Path) -> None:
-    run("time", "--format=%e %U %S %M", "--output", scratch / "usage", *command)
-    wall, user, system, memory = map(float, (scratch / "usage").read_text().split())
-    print(f"| {name} | {wall:.1f} | {user + system:.1f} | {memory / 1000:.0f} |", flush=True)
+    run("time", "--format=%U %S %M", "--output", scratch / "usage", *command)
+    user, system, memory = map(float, (scratch / "usage").read_text().split())
+    print(f"| {name} | {user + system:.1f} | {memory / 1000:.0f} |", flush=True)
 
 
 def job(program: str, slide: Path, threads: int) -> Path:
@@ -46,7 +46,7 @@ def main() -> None:
         write_slide(scratch / "large.svs", field, (8, 5))
         Image.fromarray(np.tile(np.asarray(field), (2, 2, 1))).save(scratch / "flat.jpg", quality=80)
 
-        print("| step | s | core-s | peak MB |\n|---|--:|--:|--:|")
+        print("| step | core-seconds | peak MB |\n|---|--:|--:|")
         for slide, threads in (("small.svs", 1), ("small.svs", 8), ("flat.jpg", 2)):
             job(program, scratch / slide, threads)
         folder = job(program, scratch / "large.svs", 2)

@@ -22,8 +22,8 @@ import whyslide
 SIZES = {
     "read": (256, 4096),
     "detect": (256, 4096),
-    "map": (128, 1024),
-    "fit": (100, 10_000),
+    "map": (128, 768),
+    "fit": (100, 5000),
     "explain": (100, 100_000),
 }
 LENGTH = 128
@@ -35,7 +35,10 @@ def prepare(folder: Path, data: Path) -> Callable[[str, int], Callable[[], objec
     write_slide(folder / "slide.svs", assemble_field(data, FIELD), (1, 1))
     rng = np.random.default_rng(0)
     causes = rng.normal(size=(SIZES["explain"][1], 6))
-    features, scores = np.float32(causes @ rng.normal(size=(6, LENGTH))), np.float32(1 / (1 + np.exp(-causes[:, 0])))
+    features, scores = (
+        (causes @ rng.normal(size=(6, LENGTH))).astype(np.float32),
+        (1 / (1 + np.exp(-causes[:, 0]))).astype(np.float32),
+    )
     features.tofile(folder / "features")
     scores.tofile(folder / "scores")
     prototypes = whyslide.Prototypes().fit(features[:2000], scores[:2000])

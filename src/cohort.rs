@@ -82,8 +82,8 @@ impl Cohort {
     pub fn prepare(&self, results: &Path) -> Result<()> {
         check_results_folder(results)?;
         let mut owners = HashMap::new();
-        for slide in &self.slides {
-            if let Some(other) = owners.insert(ImageFolder::claim(results, slide, Job::Mitoses)?.name(), slide) {
+        for (slide, folder) in self.slides.iter().zip(ImageFolder::claim_each(results, &self.slides, Job::Mitoses)?) {
+            if let Some(other) = owners.insert(folder.name(), slide) {
                 bail!("{} and {} are the same file", other.display(), slide.display());
             }
         }

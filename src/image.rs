@@ -93,7 +93,12 @@ impl Image {
         ensure!((1. / 64.0..=4096.).contains(&(view.pixel.0 / own)), "mpp is too far from the image's {own}");
         let reach = self.slide.corners(view).into_iter().flat_map(|corner| [corner.x, corner.y]);
         ensure!(reach.map(f64::abs).all(|at| at <= FARTHEST), "the rectangle lies far outside any slide");
-        self.slide.read(view)
+        // Pixels that are not square stay as they are, unless a scale is asked for.
+        if mpp.is_some() {
+            self.slide.read(view)
+        } else {
+            self.slide.read_for_display(corner, [1.; 2], [width, height])
+        }
     }
 
     /// The whole image, with at most `side` pixels across and down.

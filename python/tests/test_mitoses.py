@@ -15,7 +15,9 @@ BRIEFLY = {"finder_steps": 2, "classifier_steps": 2}
 
 
 def same_files(a, b):
-    names = sorted(path.relative_to(a) for path in Path(a).rglob("*") if path.is_file() and path.suffix != ".state")
+    """But for those that name their own folder, or how the job was run."""
+    files = (path for path in Path(a).rglob("*") if path.is_file() and path.suffix != ".state")
+    names = [path.relative_to(a) for path in files if path.name != "input.json"]
     assert len(names) > 5
     assert [name for name in names if Path(a, name).read_bytes() != Path(b, name).read_bytes()] == []
 

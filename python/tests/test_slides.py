@@ -37,6 +37,12 @@ def test_reading_at_another_scale_and_outside(painting):
     assert Image.open(io.BytesIO(slide._repr_png_())).width == 640
 
 
+def test_pixels_that_are_not_square_are_read_as_they_are(painting):
+    Image.fromarray(painting.image).save("oblong.tif", resolution_unit=3, x_resolution=40000, y_resolution=30000)
+    assert whyslide.Slide("oblong.tif").info()["scale"] == pytest.approx({"x": 1 / 4, "y": 1 / 3})
+    np.testing.assert_array_equal(whole("oblong.tif"), painting.image)
+
+
 def unaligned(pixels):
     return np.frombuffer(b"\0" + pixels.astype(np.float32).tobytes(), np.float32, offset=1).reshape(pixels.shape)
 

@@ -29,6 +29,11 @@ const EXAMPLES: &[&str] = &[
     "whyslide regions map slide.svs --model tumour.safetensors -o results",
     "whyslide regions eval labelled-images --model tumour.safetensors -o scores",
     "whyslide regions eval labelled-images --preset paper --folds 5",
+    "whyslide view results",
+    "whyslide view slides/ --port 8700 --no-open",
+    "whyslide review export results -o reviewed",
+    "whyslide review library results",
+    "whyslide review curate results --remove a.svs@5120,883 --dry-run",
     "whyslide merge results",
     "whyslide cohort detect samples.csv -o results",
     "whyslide cohort workflow my-cohort",
@@ -61,6 +66,16 @@ pub fn added_to(command: Command, words: &str) -> Command {
 mod tests {
     use super::*;
     use crate::cli::definition;
+
+    #[test]
+    fn every_command_has_an_example() {
+        let mut commands = vec![definition()];
+        while let Some(command) = commands.pop() {
+            let help = command.get_after_help().unwrap().to_string();
+            assert!(help.contains("whyslide"), "{} has no example", command.get_name());
+            commands.extend(command.get_subcommands().cloned());
+        }
+    }
 
     #[test]
     fn every_example_is_a_right_call() {
