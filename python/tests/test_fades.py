@@ -62,7 +62,7 @@ def test_any_callable_gets_full_batches_on_the_callers_thread():
 def test_the_picture_shows_the_sign():
     fades = whyslide.fade_map(lambda batch: batch[:, 0, 0, 0] - batch[:, -1, -1, 0], IMAGE * 0, patch=16, fill="white")
     picture = np.asarray(Image.open(io.BytesIO(fades._repr_png_())))
-    assert (picture[0, 0].argmax(), picture[-1, -1].argmax(), picture[20, 20].max()) == (2, 0, 0)
+    assert (picture[0, 0].argmax(), picture[-1, -1].argmax(), picture[20, 20].max()) == (0, 2, 0)
 
 
 def test_faults_name_their_cause():

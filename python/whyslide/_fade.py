@@ -41,7 +41,7 @@ class FadeMap:
         return f"<FadeMap: {columns} × {rows} patches, scores from {self.scores.min():.3g} to {self.scores.max():.3g}>"
 
     def png(self) -> bytes:
-        """The image in grey: orange where the score is positive, blue where it is negative."""
+        """The image in grey: blue where the score is positive, orange where it is negative."""
         return self._native.png()
 
     _repr_png_ = png

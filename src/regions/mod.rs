@@ -42,6 +42,9 @@ use crate::{
     mitosis::starter_model,
 };
 
+const UNSCALED: &str = "The training images state no scale, so the model takes every image pixel for pixel, and suits \
+    only those of the same magnification. To map others, train with --mpp.";
+
 /// The images of the `train` split, or all of them where there are no splits.
 pub fn training_bags(dataset: &Bags) -> Vec<&Bag> {
     dataset.bags.iter().filter(|bag| bag.split.is_none_or(|split| split == Split::Train)).collect()
@@ -60,7 +63,11 @@ pub fn train(bags: &[&Bag], classes: &[String; 2], recipe: Recipe, progress: &dy
         classes[0]
     ));
     let starter = starter_model()?.into_two_stage().expect("the starter model is the default detector");
-    whyslide_regions::train(bags, classes, recipe, &starter.finder, progress)
+    let model = whyslide_regions::train(bags, classes, recipe, &starter.finder, progress)?;
+    if model.header.pixel.is_none() {
+        progress.note(UNSCALED);
+    }
+    Ok(model)
 }
 
 /// Trains on a dataset's [`training_bags`].
@@ -109,6 +116,9 @@ pub fn map(
     painted: bool,
     progress: &dyn Progress,
 ) -> Result<Vec<Outcome<RegionRecord>>> {
+    if mapper.header.pixel.is_none() {
+        progress.note(UNSCALED);
+    }
     let outcomes = run_each(&Mapping { mapper, scale, painted }, images, results, progress)?;
     merge(results)?;
     Ok(outcomes)

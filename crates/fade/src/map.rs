@@ -5,9 +5,9 @@ use serde::Deserialize;
 
 use crate::{Axis, Direction, Edit, Embedding, Fill, Image, Measure, Rect, Shapes, Summary, Sweep, fades::Fades, grid};
 
-/// For patches that speak against, and for, the target.
-const AGAINST: [f32; 3] = [0., 114., 178.];
-const FOR: [f32; 3] = [230., 97., 0.];
+/// As in the reports.
+const AGAINST: [f32; 3] = [213., 94., 0.];
+const FOR: [f32; 3] = [0., 114., 178.];
 const OPACITY: f32 = 0.75;
 
 /// How to make a [`FadeMap`].
@@ -106,7 +106,7 @@ impl FadeMap {
         Ok(Self { scores: shapes.iter().map(|shape| sweep.score(shape)).collect(), sweep, patches, shapes })
     }
 
-    /// The image in grey, orange where a patch raises the target or moves the outputs, and blue where it lowers it.
+    /// The image in grey, blue where a patch raises the target or moves the outputs, and orange where it lowers it.
     pub fn painted_on(&self, image: &Image) -> Image {
         let strongest = self.scores.iter().fold(f32::MIN_POSITIVE, |most, score| most.max(score.abs()));
         let (mut result, patch) = (image.clone(), self.sweep.patch);
