@@ -56,6 +56,10 @@ flow("the slide zooms, with a true scale bar and layers that lie where they shou
   }
   await sharp;
   await shows(page, ".scale-bar", /^(5|10|20|50) µm$/);
+  await page.waitForTimeout(600);
+  const further = page.waitForResponse((response) => response.url().includes("/tiles/") && response.ok());
+  for (const key of ["Shift+ArrowLeft", "Shift+ArrowLeft"]) await page.keyboard.press(key);
+  await further;
   await page.keyboard.press("?");
   await shows(page, "dialog", /Accept.*Undo/);
   await screenshot(page, "keys");

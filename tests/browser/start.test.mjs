@@ -38,7 +38,8 @@ flow("a folder of slides is detected in from the page, which asks for the scales
   await page.click("text=first.jpg");
   await shows(page, "#whole-model", rows[0].mitoses);
   await screenshot(page, "field");
-  await page.getByLabel("Next slide").click();
+  await page.getByLabel("Next slide").waitFor();
+  await page.keyboard.press("PageDown");
   await shows(page, ".context h1", "second.jpg");
 });
 

@@ -135,3 +135,15 @@ fn a_review_that_cannot_be_read_is_never_replaced() {
         assert_eq!(desk.text("out/a/review.json"), text);
     }
 }
+
+#[test]
+fn a_table_of_the_users_own_is_not_replaced_by_an_export() {
+    let (desk, found) = detected("");
+    desk.write("out/a/reviewed.csv", "my own counts");
+    Served::start(&desk, "out").decide("a", &found["figures"][0], "mitosis").json();
+    assert!(desk.run("merge out").code == 1 && desk.text("out/summary.csv").contains("is not as whyslide wrote it"));
+    assert_eq!(desk.text("out/a/reviewed.csv"), "my own counts");
+    fs::remove_file(desk.path("out/a/reviewed.csv")).unwrap();
+    desk.run("merge out").ok();
+    assert_eq!(decisions(&desk, "out/a"), 1);
+}

@@ -9,6 +9,8 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 use whyslide_slide::{Microns, Picture, Point, RgbImage, Scale, Slide};
 
+/// In every page's footer.
+pub(crate) const PAGE_SIGN: &str = "Made by whyslide";
 const OVERVIEW_SIDE: f64 = 1400.;
 pub(crate) const OVERVIEW_QUALITY: u8 = 80;
 

@@ -13,7 +13,7 @@ use crate::{
     decisions::{refresh_exports, tally},
     folder::{INDEX, STOPPED, SUMMARY, last_part},
     mitoses::exports::Mitoses,
-    page::render,
+    page::{PAGE_SIGN, render},
 };
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -147,16 +147,19 @@ impl Row {
 
 /// Fails if the folder has a `summary.csv` or `index.html` of somebody's own, which a merge would replace.
 pub fn check_results_folder(results: &Path) -> Result<()> {
-    for (name, sign) in [(SUMMARY, "image,folder,status,"), (INDEX, "Made by whyslide")] {
-        let path = results.join(name);
-        let is_foreign = std::fs::read(&path)
-            .is_ok_and(|bytes| !bytes.is_empty() && !String::from_utf8_lossy(&bytes).contains(sign));
-        ensure!(
-            !is_foreign,
-            "{} is not as whyslide wrote it, and would be replaced: move it, or use another folder",
-            path.display()
-        );
-    }
+    check_is_ours(&results.join(SUMMARY), "image,folder,status,")?;
+    check_is_ours(&results.join(INDEX), PAGE_SIGN)
+}
+
+/// Fails if the file exists and lacks the `sign` that all of its kind have.
+pub(crate) fn check_is_ours(path: &Path, sign: &str) -> Result<()> {
+    let is_foreign =
+        std::fs::read(path).is_ok_and(|bytes| !bytes.is_empty() && !String::from_utf8_lossy(&bytes).contains(sign));
+    ensure!(
+        !is_foreign,
+        "{} is not as whyslide wrote it, and would be replaced: move it, or use another folder",
+        path.display()
+    );
     Ok(())
 }
 

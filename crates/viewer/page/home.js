@@ -134,6 +134,7 @@ export async function showHome(page, viewer, signal) {
     {},
     h("p", {}, "Results and decisions are kept in ", h("code", {}, viewer.results), "."),
     h("p", {}, "For research use only: not a medical device, and not a grade or a diagnosis."),
+    h("p", {}, "Zooming is by ", h("a", { href: "vendor/openseadragon.LICENSE.txt" }, "OpenSeadragon"), "."),
   );
   fill(page, h("div", { class: "sheet" }, start.progress, results, start.list, footer));
   repeat(refresh, () => (isRunning ? 400 : 1500), signal);

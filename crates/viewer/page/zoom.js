@@ -103,6 +103,13 @@ export class Zoom {
     viewport.panTo(new OpenSeadragon.Point(x / this.width, y / this.width), jumps);
   }
 
+  /** By whole fields of view, which overlap so that no cell is only ever seen cut.
+   * @type {(across: number, down: number) => void} */
+  moveBy = (across, down) => {
+    const { width, height } = this.viewer.viewport.getBounds().times(0.85);
+    this.viewer.viewport.panBy(new OpenSeadragon.Point(across * width, down * height)).applyConstraints();
+  };
+
   /** @param {number} factor */
   zoomBy(factor) {
     this.viewer.viewport.zoomBy(factor).applyConstraints();

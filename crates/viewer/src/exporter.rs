@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use whyslide_review::{ImageFolder, Job, has_stale_exports, merge};
 
 use crate::server::locked;
@@ -28,12 +28,20 @@ struct Shared {
 }
 
 impl Shared {
+    /// A merge goes on past a folder whose exports it cannot write, and only lists the reason.
+    fn export(&self) -> Result<()> {
+        let is_stale =
+            |name: &str| ImageFolder::named(&self.results, name, Job::Mitoses).is_ok_and(|own| has_stale_exports(&own));
+        let failure = merge(&self.results)?.into_iter().find_map(|row| row.error.filter(|_| is_stale(&row.folder)));
+        failure.map_or(Ok(()), |reason| Err(anyhow!(reason)))
+    }
+
     fn catch_up(&self, has_changed: bool) -> Result<()> {
         let mut is_behind = locked(&self.is_behind);
         // A viewer that was killed leaves its decisions saved and their exports stale.
         let folders = || ImageFolder::all(&self.results, Job::Mitoses).unwrap_or_default();
         *is_behind |= has_changed || folders().iter().any(has_stale_exports);
-        let merged = if *is_behind { merge(&self.results).map(drop) } else { Ok(()) };
+        let merged = if *is_behind { self.export() } else { Ok(()) };
         *is_behind = merged.is_err();
         *locked(&self.problem) = merged.as_ref().err().map(|error| format!("{error:#}"));
         merged

@@ -8,7 +8,8 @@ macro_rules! files {
 
 pub(crate) fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {
     let files = files! {
-        "index.html" "icon.svg" "vendor/openseadragon.min.js" "base.css" "lists.css" "slide.css"
+        "index.html" "icon.svg" "vendor/openseadragon.min.js" "vendor/openseadragon.LICENSE.txt"
+        "base.css" "lists.css" "slide/page.css" "slide/stage.css" "slide/figure.css"
         "main.js" "api.js" "dom.js" "home.js" "start.js" "library.js" "edits.js" "prototype.js" "zoom.js"
         "slide/page.js" "slide/session.js" "slide/stage.js" "slide/overlay.js" "slide/counts.js" "slide/gallery.js"
         "slide/figure.js" "slide/patch.js" "slide/keys.js" "slide/header.js" "slide/notices.js"
@@ -18,7 +19,8 @@ pub(crate) fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {
             Some("html") => "text/html; charset=utf-8",
             Some("css") => "text/css; charset=utf-8",
             Some("svg") => "image/svg+xml",
-            _ => "text/javascript; charset=utf-8",
+            Some("js") => "text/javascript; charset=utf-8",
+            _ => "text/plain; charset=utf-8",
         };
         let path = format!("/{}", name.trim_end_matches("index.html"));
         routes.route(&path, get(move || async move { ([(header::CONTENT_TYPE, kind)], text) }))

@@ -17,12 +17,14 @@ use crate::{
     Identity, ImageFolder, Job,
     folder::{FORMAT, REVIEW, read_versioned},
     mitoses::exports::{HOTSPOT, MITOSIS, square},
-    page::{data_url, dots, render},
+    page::{PAGE_SIGN, data_url, dots, render},
     qupath::{self, Class},
-    summary::as_text,
+    summary::{as_text, check_is_ours},
 };
 
 const COUNTS: &str = "reviewed.json";
+const COLUMNS: &str = "x,y,score,model_call,counted,in_hotspot,status,decision,reviewer,time,note\n";
+const SHARE: &str = "share reviewed";
 const MOST_PICTURES: usize = 400;
 const UNREVIEWED: Class = Class { name: "Mitosis (unreviewed)", colour: [86, 180, 233], ..MITOSIS };
 const REJECTED: Class = Class { name: "Non-mitosis", colour: [213, 94, 0], ..MITOSIS };
@@ -41,6 +43,11 @@ impl Export {
 
     pub fn file_name(self) -> &'static str {
         ["reviewed.csv", "reviewed.geojson", "reviewed.html"][self as usize]
+    }
+
+    /// Words that tell it from a file of somebody's own with that name.
+    fn sign(self) -> &'static str {
+        [COLUMNS, SHARE, PAGE_SIGN][self as usize]
     }
 }
 
@@ -86,6 +93,8 @@ pub(crate) fn tally(folder: &ImageFolder) -> Result<Option<Tally>> {
 
 pub(crate) fn refresh_exports(folder: &ImageFolder) -> Result<()> {
     let Some(stamp) = stamp(folder)?.filter(|stamp| exported(folder, stamp).is_none()) else { return Ok(()) };
+    Export::ALL.iter().try_for_each(|export| check_is_ours(&folder.file(export.file_name()), export.sign()))?;
+    check_is_ours(&folder.file(COUNTS), "share_reviewed")?;
     let specimen = Specimen::open(&folder.for_job(Job::Mitoses))?;
     let (standing, identity) = (specimen.standing(specimen.review()?)?, Identity::of(folder)?);
     let slide = identity.locate(folder).and_then(|path| identity.open(&path).ok());
@@ -118,8 +127,6 @@ struct Line {
     time: Option<Timestamp>,
     note: String,
 }
-
-const COLUMNS: &str = "x,y,score,model_call,counted,in_hotspot,status,decision,reviewer,time,note\n";
 
 impl Specimen {
     /// Without the slide, the report lacks the pictures that the results did not keep.
@@ -175,7 +182,7 @@ impl Specimen {
         let measurements = [
             ("model count", tally.hotspot.model as f64),
             ("reviewed count", tally.hotspot.reviewed as f64),
-            ("share reviewed", tally.hotspot.share_reviewed),
+            (SHARE, tally.hotspot.share_reviewed),
             ("area mm2", scale.area_mm2(tally.window.width * tally.window.height)),
             ("tissue mm2", tally.hotspot.tissue_mm2),
         ];

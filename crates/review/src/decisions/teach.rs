@@ -53,7 +53,7 @@ pub fn export_dataset(results: &Path, output: &Path) -> Result<Taught> {
     ensure!(is_free, "{} exists and is not an empty folder, so it will not be replaced", output.display());
     let folders = ImageFolder::all(results, Job::Mitoses)?;
     let beside = std::path::absolute(output)?.with_file_name("");
-    let draft = fs::create_dir_all(&beside).and_then(|()| tempfile::tempdir_in(&beside));
+    let draft = fs::create_dir_all(&beside).and_then(|()| tempfile::TempDir::with_prefix_in(".draft", &beside));
     let draft = draft.with_context(|| format!("cannot write {}", output.display()))?;
     // Made as any new folder is, so that it gets the user's usual permissions.
     let dataset = draft.path().join("dataset");

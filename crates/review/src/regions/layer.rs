@@ -66,10 +66,10 @@ impl RegionLayer {
         let (path, mut step) = (folder.own_file("csv"), record.patch_size);
         let rows = csv::Reader::from_path(&path).and_then(|mut table| table.deserialize().collect());
         let rows: Vec<([f64; 2], f32, u8)> = rows.with_context(|| format!("cannot use {}", path.display()))?;
-        for axis in 0..2 {
+        for (axis, step) in step.iter_mut().enumerate() {
             let last = rows.iter().map(|row| row.0[axis]).fold(0., f64::max);
-            if last >= step[axis] {
-                step[axis] = last / (last / step[axis]).round();
+            if last >= *step {
+                *step = last / (last / *step).round();
             }
         }
         // The last patch of a row may be a sliver, but less than a hundredth of one is rounding.

@@ -15,7 +15,11 @@ function neighbours(name) {
     /** @type {(step: number, sign: string, label: string) => HTMLElement} */
     const link = (step, sign, label) => {
       const other = names[names.indexOf(name) + step];
-      return h("a", { class: "button", href: other && slideLink(other), title: label, "aria-label": label }, sign);
+      return h(
+        "a",
+        { class: "button neighbour", href: other && slideLink(other), title: label, "aria-label": label },
+        sign,
+      );
     };
     fill(links, names.length > 1 && [link(-1, "‹", "Previous slide"), link(1, "›", "Next slide")]);
   });

@@ -6,6 +6,8 @@ import { LAYERS } from "./stage.js";
 
 /** @typedef {{ keys: string[], shown: string, does: string, repeats?: boolean, act: (place: number) => unknown }} Binding */
 
+const ARROWS = ["arrowleft", "arrowright", "arrowup", "arrowdown"];
+
 /** @type {(stage: import("./stage.js").Stage, session: import("./session.js").Session | null) => Binding[]} */
 function bindings(stage, session) {
   /** @type {Binding[]} */
@@ -27,7 +29,7 @@ function bindings(stage, session) {
         { keys: ["n"], shown: "N", does: "Write a note", act: () => document.getElementById("note")?.focus() },
         { keys: ["z"], shown: "Z", does: "Undo", act: () => session.undo() },
         {
-          keys: ["arrowleft", "arrowright", "arrowup", "arrowdown"],
+          keys: ARROWS,
           shown: "← → ↑ ↓",
           does: "Step through the gallery",
           repeats: true,
@@ -52,6 +54,12 @@ function bindings(stage, session) {
     : [];
   return [
     ...deciding,
+    {
+      keys: ARROWS.map((arrow) => `shift+${arrow}`),
+      shown: "Shift ← → ↑ ↓",
+      does: "Move the view by one field",
+      act: (place) => stage.zoom.moveBy([-1, 1, 0, 0][place], [0, 0, -1, 1][place]),
+    },
     { keys: ["w"], shown: "W", does: "Show the whole slide", act: () => stage.showAll() },
     {
       keys: ["-", "+", "="],
@@ -67,6 +75,12 @@ function bindings(stage, session) {
       act: (place) => stage.toggle(LAYERS[place]),
     },
     { keys: [" "], shown: "Space", does: "Hold to hide all marks", act: () => stage.lookBeneath(true) },
+    {
+      keys: ["pageup", "pagedown"],
+      shown: "PgUp PgDn",
+      does: "Go to the previous or next slide",
+      act: (place) => document.querySelectorAll("a.neighbour")[place]?.dispatchEvent(new MouseEvent("click")),
+    },
   ];
 }
 
@@ -85,8 +99,9 @@ export function listenToKeys(stage, session, signal) {
 
   /** @param {KeyboardEvent} event */
   const press = (event) => {
-    const [key, target] = [event.key.toLowerCase(), /** @type {Element} */ (event.target)];
-    const isSlider = target.matches("[type=range]") && !key.startsWith("arrow");
+    const [plain, target] = [event.key.toLowerCase(), /** @type {Element} */ (event.target)];
+    const key = event.shiftKey && ARROWS.includes(plain) ? `shift+${plain}` : plain;
+    const isSlider = target.matches("[type=range]") && !ARROWS.includes(key);
     const isTyping = target.matches("input, select") && !isSlider;
     const isPressing = ["enter", " "].includes(key) && target.matches("a, button, summary");
     const isShortcut = event.altKey || ((event.ctrlKey || event.metaKey) && (key !== "z" || event.shiftKey));

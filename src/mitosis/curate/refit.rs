@@ -1,39 +1,17 @@
-//! A person's changes to the library that explains a folder of results.
+//! Removing, relabelling and promoting prototypes.
 
-use std::path::Path;
-
-use anyhow::{Context, Result, bail, ensure};
-use rayon::prelude::*;
-use whyslide_dataset::Label;
-use whyslide_prototypes::{Candidates, Fidelity, Id, Library, Prototype, Settings};
+use anyhow::{Context, Result, ensure};
+use whyslide_prototypes::{Candidates, Id, Library, Prototype, Settings};
 use whyslide_review::{
-    Comparison, Edits, Example, Examples, Explainer, Findings, Identity, ImageFolder, Job, LibraryFile, Origin,
-    RUN_LIBRARY, RunSettings, Specimen, Survey, Surveyed, merge, publish,
+    Comparison, Edits, Example, Examples, Identity, ImageFolder, Job, LibraryFile, Origin, PICTURE_PIXEL, RunSettings,
+    Specimen,
 };
 use whyslide_slide::Point;
 
-use super::{Engine, pool::Pool};
-use crate::Progress;
+use super::{Curator, Entry, entries};
 
 /// How often a promoted figure may displace an unverified prototype that makes it needless.
 const MOST_DISPLACED: usize = 3;
-
-type Entry = (Prototype, Example);
-
-pub struct Curator<'a> {
-    results: &'a Path,
-    engine: &'a Engine,
-    file: LibraryFile,
-    /// The results with the library's model, threshold and floor, and a sample of their candidates.
-    folders: Vec<ImageFolder>,
-    pool: Pool,
-    candidates: Candidates,
-    origins: Vec<Origin>,
-}
-
-fn entries(file: &LibraryFile) -> Vec<Entry> {
-    file.library.prototypes.iter().cloned().zip(file.cells().iter().cloned()).collect()
-}
 
 fn with_entries(file: &LibraryFile, entries: Vec<Entry>) -> LibraryFile {
     let (prototypes, cells) = entries.into_iter().unzip();
@@ -45,98 +23,7 @@ fn has(file: &LibraryFile, id: &Id) -> bool {
     file.library.prototypes.iter().any(|prototype| prototype.id == *id)
 }
 
-impl<'a> Curator<'a> {
-    /// For the library that explains `slide`, or else the first slide that has one. `named` stands in where the
-    /// results kept none. `engine` matters only to promote a figure that its model had missed.
-    pub fn open(
-        results: &'a Path,
-        slide: Option<&str>,
-        named: Option<&Path>,
-        engine: &'a Engine,
-        seed: u64,
-    ) -> Result<Self> {
-        let file = match Explainer::first(results, slide, named)?.1 {
-            Explainer::Library(file) => file,
-            Explainer::Missing(reason) => bail!(reason),
-        };
-        let (mut folders, mut pool) = (Vec::new(), Pool::new(seed));
-        for folder in ImageFolder::all(results, Job::Mitoses)?.into_iter().filter(ImageFolder::is_finished) {
-            let findings = Findings::open(&folder)?;
-            let RunSettings { threshold, floor, .. } = findings.record.settings;
-            if file.suits(&findings.record.model, threshold, floor) {
-                pool.add(&findings, None);
-                folders.push(folder);
-            }
-        }
-        let (candidates, origins) = pool.candidates()?;
-        Ok(Self { results, engine, file, folders, pool, candidates, origins })
-    }
-
-    pub fn library(&self) -> &LibraryFile {
-        &self.file
-    }
-
-    /// No cell explains itself.
-    fn fidelity(&self, file: &LibraryFile) -> Result<Fidelity> {
-        let is_itself =
-            |candidate: usize, prototype: usize| file.cells()[prototype].origin.is_same_cell(&self.origins[candidate]);
-        Fidelity::of(&file.library, &self.candidates, is_itself)
-    }
-
-    /// For each prototype, how many of the candidates' explanations list it.
-    fn uses(&self, library: &Library) -> Result<Vec<usize>> {
-        let explain = |((features, score), origin): ((&[f32], f32), &Origin)| {
-            library.explain(features, score, |prototype| self.file.cells()[prototype].origin.is_same_cell(origin))
-        };
-        let all: Vec<_> = self.candidates.iter().zip(&self.origins).collect();
-        let mut uses = vec![0; library.prototypes.len()];
-        for explanation in all.into_par_iter().map(explain).collect::<Result<Vec<_>>>()? {
-            explanation.contributions.iter().for_each(|one| uses[one.prototype] += 1);
-        }
-        Ok(uses)
-    }
-
-    /// For each prototype, what a reviewer decided on it in its own slide.
-    fn decisions(&self) -> Result<Vec<Option<Label>>> {
-        let mut decisions = vec![None; self.file.cells().len()];
-        for folder in self.folders.iter().filter(|folder| folder.has_review()) {
-            let specimen = Specimen::open(folder)?;
-            let standing = specimen.standing(specimen.review()?)?;
-            for (decision, Example { origin, .. }) in decisions.iter_mut().zip(self.file.cells()) {
-                if origin.fingerprint == specimen.findings.record.fingerprint {
-                    *decision = standing.cell_near(origin.at).and_then(|cell| cell.label).or(*decision);
-                }
-            }
-        }
-        Ok(decisions)
-    }
-
-    pub fn survey(&self) -> Result<Survey> {
-        let (library, decisions) = (&self.file.library, self.decisions()?);
-        // An explanation that must hold more than all of the weight lists every prototype that reaches.
-        let (uses, reached) = (self.uses(library)?, self.uses(&Library { share: 2., ..library.clone() })?);
-        let surveyed = |(index, (prototype, Example { origin, label, .. })): (usize, Entry)| {
-            let supports = prototype.score >= library.transform.threshold;
-            Surveyed {
-                id: prototype.id.to_string(),
-                score: prototype.score,
-                decision: decisions[index],
-                conflict: label.or(decisions[index]).is_some_and(|label| (label == Label::Mitosis) != supports),
-                reach: reached[index] as f64 / self.candidates.len() as f64,
-                uses: uses[index],
-                origin,
-                label,
-                supports,
-            }
-        };
-        Ok(Survey {
-            library: self.file.id(),
-            images: self.folders.len(),
-            fidelity: self.fidelity(&self.file)?,
-            prototypes: entries(&self.file).into_iter().enumerate().map(surveyed).collect(),
-        })
-    }
-
+impl Curator<'_> {
     /// The library after the edits. No prototype joins it but those promoted.
     pub fn refit(&self, edits: &Edits) -> Result<(LibraryFile, Comparison)> {
         let mut wanted = entries(&self.file);
@@ -229,7 +116,7 @@ impl<'a> Curator<'a> {
                     self.engine.model == record.model,
                     "it must be scored by the results' model: name that with --model"
                 );
-                self.engine.detector.judge_pictures(&[picture.decode()?], whyslide_review::PICTURE_PIXEL)?.remove(0)
+                self.engine.detector.judge_pictures(&[picture.decode()?], PICTURE_PIXEL)?.remove(0)
             }
         };
         let Settings { threshold, floor, margin, .. } =
@@ -259,22 +146,5 @@ impl<'a> Curator<'a> {
             Prototype { id, score, coefficient: 0., concentration, direction },
             Example { origin, label: cell.label, picture },
         ))
-    }
-
-    /// Makes `file` the folder's own library, and explains the results again. The one before stays in `libraries`.
-    pub fn adopt(&self, file: LibraryFile, progress: &dyn Progress) -> Result<()> {
-        let own = self.results.join(RUN_LIBRARY);
-        self.file.keep_in(self.results)?;
-        if own.exists() {
-            LibraryFile::open(&own)?.keep_in(self.results)?;
-        }
-        file.save(&own)?;
-        let explainer = Explainer::Library(file);
-        progress.begin("Explaining", self.folders.len());
-        for folder in &self.folders {
-            publish(folder, &Findings::open(folder)?, &explainer)?;
-            progress.advance(1);
-        }
-        merge(self.results).map(drop)
     }
 }
