@@ -45,7 +45,7 @@ flow("a hotspot is reviewed from the keyboard, and both counts reach every expor
   await screenshot(page, "deciding");
   await page.keyboard.press("ArrowRight");
   await decide(page, "a".repeat(inside.length - 2));
-  await shows(page, "#checked", `${inside.length} of ${inside.length} calls checked in the hotspot`);
+  await shows(page, "#checked", `${inside.length} of ${inside.length} hotspot calls checked`);
   await shows(page, "#done", /No call in the hotspot is left/);
 
   // A place in the hotspot far from every candidate, clicked first from afar and then at high power.

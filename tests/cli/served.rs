@@ -45,7 +45,10 @@ impl Drop for Served {
 
 impl Served {
     pub fn start(desk: &Desk, arguments: &str) -> Self {
-        let mut command = desk.command(&format!("view {arguments} --no-open"));
+        Self::by(&mut desk.command(&format!("view {arguments} --no-open")))
+    }
+
+    pub fn by(command: &mut Command) -> Self {
         let (mut child, mut link) =
             (command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap(), String::new());
         BufReader::new(child.stdout.take().unwrap()).read_line(&mut link).unwrap();

@@ -168,3 +168,23 @@ fn results_without_a_mask_or_a_copy_of_their_library_open_whole() {
     let share = number(&shown["tally"]["whole"]["tissue_mm2"]) / (524. * 1400. / 16e6);
     assert!((share - 1.).abs() < 0.03, "{share}");
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_browser_gets_the_token_from_a_private_file_and_not_from_its_command_line() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let desk = Desk::new();
+    desk.paint("a.png", 100, 0);
+    desk.write("bin/xdg-open", "#!/bin/sh\necho \"$@\" > \"$HOME/opened\"\n");
+    fs::set_permissions(desk.path("bin/xdg-open"), fs::Permissions::from_mode(0o755)).unwrap();
+    let viewer = Served::by(desk.command("view a.png").env("HOME", desk.0.path()).env("PATH", desk.path("bin")));
+    let look = |_| {
+        std::thread::sleep(std::time::Duration::from_millis(50));
+        fs::read_to_string(desk.path("opened")).ok().filter(|line| line.ends_with('\n'))
+    };
+    let arguments = (0..1000).find_map(look).unwrap();
+    let page = arguments.trim();
+    assert!(!arguments.contains(&viewer.token) && desk.text(page).contains(&viewer.token));
+    assert_eq!(desk.path(page).metadata().unwrap().permissions().mode() & 0o777, 0o600);
+}

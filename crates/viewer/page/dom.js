@@ -106,9 +106,17 @@ export function dialog(title, ...children) {
   return box;
 }
 
+const NUMBERS = [0, 1, 2, 3, 4].map(
+  (digits) =>
+    new Intl.NumberFormat("en", {
+      minimumFractionDigits: digits,
+      maximumFractionDigits: digits,
+      signDisplay: "negative",
+    }),
+);
+
 /** @type {(value: number | null, digits?: number) => string} */
-export const fixed = (value, digits = 0) =>
-  value?.toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits }) ?? "–";
+export const fixed = (value, digits = 0) => (value === null ? "–" : NUMBERS[digits].format(value));
 
 /** @param {number} share Rounded down, so that 100% means all. */
 export const percent = (share) => `${Math.floor(100 * share + 1e-9)}%`;

@@ -50,13 +50,19 @@ export class Zoom {
       maxZoomPixelRatio: 5,
       minPixelRatio: 0.7,
       visibilityRatio: 0.3,
+      // A browser opens six connections, and a decision must not wait for one.
+      imageLoaderLimit: 4,
       maxImageCacheCount: 300,
       preserveImageSizeOnResize: true,
     });
     this.viewer.canvas.append(this.#canvas);
     this.viewer.addHandler("update-viewport", () => this.#draw());
     this.viewer.addHandler("viewport-change", () => this.redraw());
-    this.viewer.addOnceHandler("tile-drawn", () => element.classList.add("drawn"));
+    this.viewer.addOnceHandler("tile-drawn", ({ tiledImage }) => {
+      element.classList.add("drawn");
+      // Once there is a picture, a jump to a figure need not fetch every coarser level on the way down.
+      Object.assign(tiledImage, { immediateRender: true });
+    });
     this.viewer.addOnceHandler("tile-load-failed", () => tell("A part of the slide could not be read.", "error"));
     /** @type {Promise<unknown>} */
     this.opened = new Promise((resolve) => this.viewer.addOnceHandler("open", resolve));

@@ -22,6 +22,8 @@ use crate::{Identity, ImageFolder, Job, PICTURE_PIXEL, PICTURE_SIDE, summary::as
 
 /// The side of the pieces that searched areas are cut into, in pixels.
 const FIELD: u32 = 2048;
+/// A piece narrower than this shows no whole cell.
+const SLIVER: u32 = 32;
 /// The radius that is blanked around a cell that may be a mitosis and gets no mark.
 const BLANKED: Microns = Microns(7.);
 
@@ -178,7 +180,8 @@ impl Cutter<'_> {
                 && doubtful.iter().all(|&cell| scale.distance(cell, at) > BLANKED)
         };
         let mut pixels = self.slide.read(view)?;
-        if blank_unless(&mut pixels, is_known) == 0 {
+        let narrowest = view.width.min(view.height);
+        if blank_unless(&mut pixels, is_known) == 0 || narrowest < SLIVER && marks.is_empty() {
             return Ok(None);
         }
         let kind = if searched.is_some() { "field" } else { "figure" };
@@ -187,7 +190,7 @@ impl Cutter<'_> {
         Ok(Some(Piece {
             name,
             is_field: searched.is_some(),
-            narrowest: view.width.min(view.height),
+            narrowest,
             case: self.case.into(),
             mpp: view.pixel.0,
             marks,

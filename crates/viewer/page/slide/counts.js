@@ -57,14 +57,14 @@ export function countsPanel(session, stage) {
     const all = line(tally.in_region ? "Region" : "Whole", "whole", whole, () => stage.showAll());
     const lines = session.isOneField ? [all] : [line("Hotspot", "hotspot", hotspot, () => stage.showHotspot()), all];
     const isShort = hotspot.tissue_mm2 < 0.9 * session.record.settings.area_mm2;
-    const where = session.isOneField ? "" : " in the hotspot";
+    const where = session.isOneField ? "" : "hotspot ";
     const rate = hotspot.tissue_mm2 > 0 ? `${fixed(hotspot.reviewed / hotspot.tissue_mm2, 1)} per mm², on ` : "";
     const rest = `${pinned ? "Pinned" : "Not pinned yet"} · ${percent(whole.share_reviewed)} of all calls checked`;
     fill(
       figures,
       table(["", "Model", "Reviewed"], lines, { class: "tally" }),
       meter(hotspot.share_reviewed, "Calls checked"),
-      h("p", { id: "checked" }, `${fixed(hotspot.checked)} of ${fixed(hotspot.calls)} calls checked${where}`),
+      h("p", { id: "checked" }, `${fixed(hotspot.checked)} of ${fixed(hotspot.calls)} ${where}calls checked`),
       hint(`${rate}${fixed(hotspot.tissue_mm2, 2)} mm² of tissue`),
       isShort && hint(`Less than a full window of ${session.record.settings.area_mm2} mm²`),
       !session.isOneField && hint(rest),

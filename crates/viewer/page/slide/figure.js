@@ -11,7 +11,7 @@ import { STATES } from "./gallery.js";
 /** The side of a figure's picture in microns, as in the results. */
 const PICTURE = 25.76;
 /** In milliseconds. A fade map takes many passes, so a figure that is only stepped over gets none. */
-const DWELL = 150;
+const DWELL = 250;
 /** A change of the logit smaller than this is never drawn at full strength. */
 const FAINT = 0.2;
 

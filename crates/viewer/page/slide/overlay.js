@@ -9,6 +9,8 @@ export const RING = 12;
 const SMALLEST_RING = 5;
 /** With more in view, figures are dots and the borderline ones are left out. */
 const MOST_RINGS = 1200;
+/** With more calls than this in view, dots would hide the tissue, so they become specks. */
+const MOST_DOTS = 4000;
 
 /** In the order of drawing.
  * @type {[State, Pen][]} */
@@ -121,10 +123,9 @@ function drawDots(context, places, { colour, halo }) {
     context.fillStyle = fill;
     for (const [x, y] of places) context.fillRect(Math.round(x - side / 2), Math.round(y - side / 2), side, side);
   };
-  // Unchecked calls are the many, so they get the smallest mark.
-  if (colour === "#fff") return dots(halo, 2);
-  dots(halo, 7);
-  dots(colour, 5);
+  if (places.length > MOST_DOTS) return dots(colour === "#fff" ? "#0006" : colour, 1);
+  dots(halo, 5);
+  dots(colour, 3);
 }
 
 /** @type {(path: Path2D, x: number, y: number, radius: number) => void} */
