@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use rayon::ThreadPool;
 use whyslide_mitosis::FadeMap;
-use whyslide_review::{Comparison, Edits, ImageFolder, Job, PICTURE_PIXEL, Patch, RegionRecord, Survey};
-use whyslide_slide::{GivenScale, Picture, Slide, images_in};
+use whyslide_review::{Comparison, Edits, ImageFolder, Job, PICTURE_PIXEL, Patch, Record, RegionRecord, Survey};
+use whyslide_slide::{GivenScale, Picture, Scale, Slide, images_in};
 use whyslide_viewer::IsStopped;
 pub use whyslide_viewer::{Options, Server, user_name};
 
@@ -79,6 +79,15 @@ impl Models {
 impl whyslide_viewer::Models for Models {
     fn name(&self) -> String {
         self.name.clone()
+    }
+
+    fn would_repeat(&self, record: &Record) -> bool {
+        let is_plain = record.region.is_none() && !record.painted;
+        is_plain && record.model == self.engine.model && record.settings == self.engine.settings()
+    }
+
+    fn admit(&self, scale: Scale) -> Result<()> {
+        self.engine.detector.settings.admit(scale)
     }
 
     fn detect(&self, images: &[(PathBuf, GivenScale)], progress: &dyn Progress, is_stopped: IsStopped) -> Result<()> {

@@ -52,6 +52,7 @@ flow("decisions outlive a new detection with another model, under an open page",
     assert.equal(decided().length, 3);
     return decided();
   });
+  const gallery = await page.$(".gallery");
   desk.run("review export results -o taught");
   desk.run("mitosis train taught -o other.safetensors --finder-steps 10 --classifier-steps 10");
   desk.run(`${DETECT} --model other.safetensors`);
@@ -60,7 +61,7 @@ flow("decisions outlive a new detection with another model, under an open page",
   for (const { x, y, decision } of before) {
     assert.ok(decided().some((row) => row.decision === decision && Math.hypot(row.x - x, row.y - y) <= 30));
   }
-  await shows(page, "#messages", /new detection has replaced/);
+  await eventually(async () => assert.ok(await gallery.evaluate((element) => !element.isConnected)));
   await shows(page, "#whole-reviewed", desk.json("results/mosaic/reviewed.json").whole.reviewed);
 });
 

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
-import { CMU, eventually, FIELDS, flow, press, screenshot, shows } from "./desk.mjs";
+import { CMU, decide, eventually, FIELDS, flow, press, screenshot, shows } from "./desk.mjs";
 
 flow("a folder of slides is detected in from the page, which asks for the scales that are missing", async (desk) => {
   desk.copy(FIELDS[0], "slides/first.jpg");
@@ -41,6 +41,20 @@ flow("a folder of slides is detected in from the page, which asks for the scales
   await page.getByLabel("Next slide").waitFor();
   await page.keyboard.press("PageDown");
   await shows(page, ".context h1", "second.jpg");
+
+  await decide(page, "a");
+  await press(page, "0.25 µm/px");
+  await page.fill("dialog input", "2.274");
+  await press(page, "Detect again");
+  await shows(page, "dialog", /too coarse/);
+  desk.expectFailedRequests();
+  await screenshot(page, "scale");
+  await page.fill("dialog input", "0.2274");
+  await press(page, "Detect again");
+  await eventually(() => {
+    const { mpp, reviewers } = desk.table("slides/whyslide-results/summary.csv")[1];
+    assert.ok(mpp === "0.2274" && reviewers !== "");
+  }, 120);
 });
 
 flow("a detection can be stopped, keeps what it finished, and goes on later", async (desk) => {

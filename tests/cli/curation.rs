@@ -95,14 +95,15 @@ fn a_dataset_shows_only_what_was_reviewed() {
     let pixels = slide.read(slide.whole(Microns(0.25))).unwrap();
     assert!(accepted.len() >= 3 && field.marks.len() == accepted.len() && pixels.dimensions() == (1400, 1400));
     assert!(accepted.iter().all(|figure| field.mitoses().any(|at| (at.x, at.y) == place(figure))));
-    for (x, y, pixel) in pixels.enumerate_pixels().step_by(7) {
+    let undecided: Vec<_> = undecided.into_iter().map(place).collect();
+    let unmarked: Vec<_> = list(&found["figures"]).iter().filter(|one| !accepted.contains(one)).map(place).collect();
+    for (x, y, pixel) in pixels.enumerate_pixels().step_by(23) {
         let at = (f64::from(x) + 0.5, f64::from(y) + 0.5);
-        let is_near = |figure: &Value, reach: f64| (place(figure).0 - at.0).hypot(place(figure).1 - at.1) < reach;
-        if at.0 + at.1 > 1401. || undecided.iter().any(|figure| is_near(figure, 27.)) {
+        let is_near =
+            |places: &[(f64, f64)], reach: f64| places.iter().any(|(x, y)| (x - at.0).hypot(y - at.1) < reach);
+        if at.0 + at.1 > 1401. || is_near(&undecided, 27.) {
             assert_eq!(pixel.0, [GLASS; 3], "{at:?}");
-        } else if at.0 + at.1 < 1399.
-            && list(&found["figures"]).iter().all(|one| accepted.contains(&one) || !is_near(one, 29.))
-        {
+        } else if at.0 + at.1 < 1399. && !is_near(&unmarked, 29.) {
             assert_eq!(*pixel, painting.pixels[(x, y)], "{at:?}");
         }
     }

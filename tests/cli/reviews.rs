@@ -2,8 +2,9 @@
 
 use std::{collections::HashMap, thread};
 
-use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng};
+use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng, seq::IteratorRandom};
 use serde_json::json;
+use whyslide::review::{Export, ImageFolder, Job, Specimen};
 
 use super::{
     served::{Served, detected, place},
@@ -146,4 +147,40 @@ fn a_table_of_the_users_own_is_not_replaced_by_an_export() {
     fs::remove_file(desk.path("out/a/reviewed.csv")).unwrap();
     desk.run("merge out").ok();
     assert_eq!(decisions(&desk, "out/a"), 1);
+}
+
+#[test]
+fn a_mutated_review_is_counted_or_refused_without_a_panic() {
+    let (desk, found) = detected("--area 0.03");
+    let viewer = Served::start(&desk, "out");
+    viewer.decide("a", &found["figures"][0], "mitosis").json();
+    for kind in ["region", "searched"] {
+        viewer.change("a", json!({ "change": kind, "outline": [[0, 0], [900, 40], [30, 1300], [700, 1000]] })).json();
+    }
+    viewer.change("a", json!({ "change": "threshold", "value": 0.5 })).json();
+    drop(viewer);
+    let specimen = Specimen::open(&ImageFolder::named(&desk.path("out"), "a", Job::Mitoses).unwrap()).unwrap();
+    let (text, rng, mut counted) = (desk.text("out/a/review.json"), &mut ChaCha8Rng::seed_from_u64(0), 0);
+    let rounds = std::env::var("WHYSLIDE_FUZZ").map_or(200, |rounds| rounds.parse().unwrap());
+    for _ in 0..rounds {
+        let mut pieces: Vec<String> = text.split_inclusive([':', ',', '[']).map(String::from).collect();
+        let piece = pieces
+            .iter_mut()
+            .filter(|piece| piece.starts_with(|first: char| first.is_ascii_digit()))
+            .choose(rng)
+            .unwrap();
+        let number = ["0", "-1", "1e-300", "9e7", "-9e7", "1e300", "null"][rng.random_range(0..7)];
+        *piece =
+            format!("{number}{}", piece.trim_start_matches(|letter: char| letter.is_ascii_digit() || letter == '.'));
+        desk.write("out/a/review.json", pieces.concat());
+        if let Ok(standing) = specimen.review().and_then(|review| specimen.standing(review)) {
+            assert!(
+                standing.tally.hotspot.reviewed <= standing.tally.whole.reviewed
+                    && standing.tally.hotspot.tissue_mm2 >= 0.
+            );
+            specimen.export(Export::GeoJson, &standing, None).unwrap();
+            counted += 1;
+        }
+    }
+    assert!(counted > rounds / 4 && counted < rounds);
 }

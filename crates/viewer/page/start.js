@@ -4,7 +4,7 @@ import { post } from "./api.js";
 import { button, counted, fill, fixed, h, hint, meter, notice, percent, sentence, table } from "./dom.js";
 
 /** What the server takes for a microscope's scale, in µm per pixel. */
-const SCALES = { min: 0.02, max: 10, step: "any" };
+export const SCALES = { min: 0.02, max: 10, step: "any" };
 
 /** @param {number | null} seconds */
 function timeLeft(seconds) {

@@ -18,8 +18,8 @@ use anyhow::Result;
 pub use server::{Server, user_name};
 use whyslide_mitosis::FadeMap;
 use whyslide_nn::Progress;
-use whyslide_review::{Comparison, Edits, Patch, RegionRecord, Survey};
-use whyslide_slide::{GivenScale, Picture, Slide};
+use whyslide_review::{Comparison, Edits, Patch, Record, RegionRecord, Survey};
+use whyslide_slide::{GivenScale, Picture, Scale, Slide};
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -42,6 +42,10 @@ pub type IsStopped<'a> = &'a (dyn Fn() -> bool + Sync);
 pub trait Models: Send + Sync {
     /// What to call the model that detects.
     fn name(&self) -> String;
+    /// Whether detecting again would use this run's model and settings.
+    fn would_repeat(&self, record: &Record) -> bool;
+    /// Refuses a scale that is too coarse to detect at.
+    fn admit(&self, scale: Scale) -> Result<()>;
     /// A run that is stopped keeps the images that it finished, and is no error.
     fn detect(&self, images: &[(PathBuf, GivenScale)], progress: &dyn Progress, is_stopped: IsStopped) -> Result<()>;
     /// For a figure's picture, by the model with this hash.

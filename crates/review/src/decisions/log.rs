@@ -21,6 +21,8 @@ use crate::{
 };
 
 const FORMAT: u32 = 1;
+/// In pixels. An outline drawn from afar reaches outside its slide, but the polygon arithmetic has its limits.
+pub(super) const FARTHEST: f64 = 1e8;
 const LOCK: &str = ".review.lock";
 
 /// The corners of a polygon, in full-resolution pixels.
@@ -73,6 +75,20 @@ pub enum Change {
     },
 }
 
+impl Change {
+    fn is_sound(&self) -> bool {
+        let are_near = |lengths: &[f64]| lengths.iter().all(|length| length.abs() <= FARTHEST);
+        match self {
+            Self::Decide { at, .. } | Self::Note { at, .. } => are_near(&[at.x, at.y]),
+            Self::Pin { window: Window { x, y, width, height } } => are_near(&[*x, *y, *width, *height]),
+            Self::Region { outline } | Self::Searched { outline } => {
+                outline.len() >= 3 && are_near(outline.as_flattened())
+            }
+            Self::Threshold { .. } | Self::ClearRegions | Self::ClearSearched | Self::Undo { .. } => true,
+        }
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Entry {
     who: String,
@@ -100,7 +116,11 @@ impl Log {
     pub fn open(folder: &ImageFolder) -> Result<Self> {
         let path = folder.file(REVIEW);
         let exists = path.try_exists().with_context(|| format!("cannot read {}", path.display()))?;
-        if exists { read_versioned(&path, FORMAT) } else { Ok(Self { format: FORMAT, images: BTreeMap::new() }) }
+        let log =
+            if exists { read_versioned(&path, FORMAT)? } else { Self { format: FORMAT, images: BTreeMap::new() } };
+        let is_sound = log.images.values().flatten().all(|entry| entry.change.is_sound());
+        ensure!(is_sound, "{} is damaged: it has a place or an outline that no slide has", path.display());
+        Ok(log)
     }
 
     /// Gives the entry's place in the list.

@@ -10,7 +10,7 @@ use whyslide_store::fingerprint;
 
 use super::{
     Change, Outline, Review, Standing, State,
-    log::{Log, lock, polygon, union},
+    log::{FARTHEST, Log, lock, polygon, union},
 };
 use crate::{Figure, Findings, ImageFolder, picture_at};
 
@@ -40,8 +40,8 @@ pub struct Specimen {
 }
 
 impl Specimen {
+    /// While a new run is unfinished, these are the findings of the one before. Decisions on them hold all the same.
     pub fn open(folder: &ImageFolder) -> Result<Self> {
-        ensure!(folder.is_finished(), "{} has no finished results of `mitosis detect`", folder.name());
         let findings = Findings::open(folder)?;
         let mut by_x: Vec<usize> = (0..findings.figures.len()).collect();
         by_x.sort_by(|&a, &b| findings.figures[a].at.x.total_cmp(&findings.figures[b].at.x));
@@ -151,7 +151,7 @@ impl Specimen {
     fn fit_in(&self, outline: &Outline) -> Result<f64> {
         ensure!((3..=MOST_CORNERS).contains(&outline.len()), "an outline has 3 to {MOST_CORNERS} corners");
         let (width, height) = (f64::from(self.findings.record.width), f64::from(self.findings.record.height));
-        let is_near = |length: &f64| length.abs() <= 100. * width.max(height);
+        let is_near = |length: &f64| length.abs() <= FARTHEST;
         ensure!(outline.as_flattened().iter().all(is_near), "the outline reaches far outside the image");
         let image = super::Window { x: 0., y: 0., width, height }.polygon();
         let pixels = geo::BooleanOps::intersection(&polygon(outline), &image).unsigned_area();

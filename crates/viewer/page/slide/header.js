@@ -1,7 +1,8 @@
 // What the top bar shows of a slide.
 
-import { get, slideLink, slideUrl } from "../api.js";
-import { attempt, button, fill, h } from "../dom.js";
+import { get, post, slideLink, slideUrl } from "../api.js";
+import { attempt, button, dialog, fill, h, notice, reason, sentence } from "../dom.js";
+import { SCALES } from "../start.js";
 
 /** @typedef {import("./session.js").Session} Session */
 
@@ -24,6 +25,26 @@ function neighbours(name) {
     fill(links, names.length > 1 && [link(-1, "‹", "Previous slide"), link(1, "›", "Next slide")]);
   });
   return links;
+}
+
+/** @type {(name: string, mpp: number) => HTMLElement} */
+function scaleButton(name, mpp) {
+  const shown = Number(mpp.toFixed(4));
+  const ask = () => {
+    const [scale, refusal] = [h("input", { type: "number", ...SCALES, required: true, value: shown }), h("div")];
+    /** @param {SubmitEvent} event */
+    const detect = (event) => {
+      event.preventDefault();
+      return post(slideUrl(name, "scale"), scale.valueAsNumber).then(
+        () => location.assign("#/"),
+        (error) => fill(refusal, notice(sentence(reason(error)))),
+      );
+    };
+    const fields = [h("label", {}, "µm per pixel ", scale), h("button", { class: "primary" }, "Detect again")];
+    const why = "If the scale was mistyped, the model can look again at the right one. Decisions are kept.";
+    dialog("Scale", h("p", {}, why), h("form", { class: "actions", onsubmit: detect }, fields), refusal);
+  };
+  return button(`${shown} µm/px`, ask, { title: "Correct the scale" });
 }
 
 /** @param {Session} session */
@@ -62,7 +83,12 @@ function exportMenu(name) {
 export function slideHeader(about, session, help) {
   const title = [neighbours(about.name), h("h1", { title: about.last_seen }, about.identity.image)];
   const review = session
-    ? [savedSign(session), button("Undo", () => session.undo(), { title: "Key: Z" }), ...exportMenu(about.name)]
+    ? [
+        savedSign(session),
+        scaleButton(about.name, session.record.mpp.x),
+        button("Undo", () => session.undo(), { title: "Key: Z" }),
+        ...exportMenu(about.name),
+      ]
     : [];
   return [...title, ...review, button("Keys", help, { title: "Key: ?" })];
 }

@@ -30,8 +30,7 @@ async function openSession(about) {
 /** @type {(session: Session, trouble: HTMLElement, signal: AbortSignal) => void} */
 function keepInTouch(session, trouble, signal) {
   const check = async () => {
-    const behind = "the decisions are saved, but the exported files are not up to date";
-    const problem = await session.catchUp().then((problem) => problem && `${behind}: ${problem}`, reason);
+    const problem = await session.catchUp().catch(reason);
     if (trouble.textContent !== (problem ? sentence(problem) : "")) fill(trouble, problem && notice(sentence(problem)));
   };
   repeat(check, () => CATCH_UP, signal);

@@ -260,7 +260,7 @@ export class Session extends EventTarget {
     });
   }
 
-  /** Takes in what other tabs and other runs have done. Gives why the exports are behind, if they are. */
+  /** Takes in what other tabs and other runs have done. Gives what the reviewer should know, if anything. */
   catchUp() {
     return this.#inTurn(async () => {
       /** @type {{ revision: string, is_finished: boolean, problem: string | null }} */
@@ -268,7 +268,8 @@ export class Session extends EventTarget {
       if (revision !== this.shown.revision && is_finished && this.#trial === null) {
         this.#take(await get(slideUrl(this.about.name, "review")));
       }
-      return problem;
+      if (!is_finished) return "a new detection is running or has failed, so these figures are the earlier ones";
+      return problem && `the decisions are saved, but the exported files are not up to date: ${problem}`;
     });
   }
 }

@@ -11,7 +11,7 @@ use axum::{
 use serde::Deserialize;
 use serde_json::json;
 use whyslide_review::{Job, export_dataset, summary_table};
-use whyslide_slide::GivenScale;
+use whyslide_slide::{GivenScale, Slide};
 
 use super::{Named, Shared, answer, download};
 use crate::detection::Detection;
@@ -73,6 +73,22 @@ pub(super) async fn detect(State(app): Shared, Json(chosen): Json<Vec<Chosen>>) 
         let advice = || format!("cannot write {}, so start the viewer with -o and another folder", results.display());
         std::fs::create_dir_all(results).with_context(advice)?;
         Detection::start(&app, images).map(Json)
+    })
+    .await
+}
+
+/// Detects again, for a scale that was mistyped.
+pub(super) async fn rescale(Named { app, name }: Named, Json(mpp): Json<f64>) -> Response {
+    answer(move || {
+        let (opened, scale) = (app.slides.get(&name)?, GivenScale { mpp: Some(mpp), ..app.options.scale });
+        let record = &opened.specimen()?.findings.record;
+        let advice = "these results were made with another model, settings or region: run `mitosis detect` again";
+        ensure!(app.models.would_repeat(record), advice);
+        let path = opened.identity.locate(&opened.folder).context("the slide is not at hand")?;
+        // A run that fails would leave the slide without results, so what would make it fail is asked first.
+        app.models.admit(Slide::open(&path, scale)?.scale())?;
+        opened.identity.point_to(&opened.folder, &path)?;
+        Detection::start(&app, vec![(path, scale)]).map(Json)
     })
     .await
 }

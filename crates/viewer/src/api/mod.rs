@@ -27,6 +27,7 @@ pub(crate) fn routes() -> Router<Arc<App>> {
     let slide = Router::new()
         .route("/about", get(home::about))
         .route("/location", post(home::point_to))
+        .route("/scale", post(home::rescale))
         .route("/tiles/{shrink}/{column}/{row}", get(pictures::tile))
         .route("/picture", get(pictures::cell))
         .route("/tissue.png", get(pictures::tissue))
