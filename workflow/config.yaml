@@ -18,10 +18,12 @@ threads: 2
 # What a job asks for; each retry doubles it. These are measured with the starter model, and logs/ has each job's use.
 requests:
   core_seconds_per_mm2: 1.0
-  explain_seconds_per_slide: 0.5
+  # The processor needs 0.1, and the rest is for reading the results back.
+  explain_seconds_per_slide: 0.3
   start_minutes: 3
   time_margin: 3
+  # With Snakemake's own two processes.
   base_mb: 500
-  mb_per_thread: 150
+  mb_per_thread: 120
   mb_per_flat_megapixel: 3
   memory_margin: 1.5

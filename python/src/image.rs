@@ -1,6 +1,6 @@
 use std::path::{Path, PathBuf};
 
-use numpy::{PyArray1, PyArray3, PyArrayMethods, PyReadonlyArrayDyn, PyUntypedArrayMethods};
+use numpy::{IntoPyArray, PyArray3, PyReadonlyArrayDyn, PyUntypedArrayMethods, ndarray::Array3};
 use pyo3::prelude::*;
 use pythonize::pythonize;
 use whyslide::{
@@ -9,6 +9,9 @@ use whyslide::{
 };
 
 use crate::jobs::{run, run_briefly};
+
+/// Watching a read this small for Ctrl-C would show in its time.
+const BRIEF_SIDE: u32 = 2048;
 
 /// `mpp` and `override_mpp`.
 #[derive(Clone, Copy, FromPyObject)]
@@ -27,9 +30,9 @@ enum Array<'py> {
     Floats(PyReadonlyArrayDyn<'py, f32>),
 }
 
-fn to_array(py: Python<'_>, pixels: RgbImage) -> PyResult<Bound<'_, PyArray3<u8>>> {
+fn to_array(py: Python<'_>, pixels: RgbImage) -> Bound<'_, PyArray3<u8>> {
     let shape = [pixels.height() as usize, pixels.width() as usize, 3];
-    PyArray1::from_vec(py, pixels.into_raw()).reshape(shape)
+    Array3::from_shape_vec(shape, pixels.into_raw()).expect("an image fills its shape").into_pyarray(py)
 }
 
 #[pyclass(frozen, module = "whyslide._native")]
@@ -78,12 +81,14 @@ impl Image {
         mpp: Option<f64>,
     ) -> PyResult<Bound<'py, PyArray3<u8>>> {
         let image = self.0.clone();
-        to_array(py, run(py, move |_| image.read(Point { x: corner.0, y: corner.1 }, size, mpp))?)
+        let read = move || image.read(Point { x: corner.0, y: corner.1 }, size, mpp);
+        let is_brief = mpp.is_none() && size.0.max(size.1) <= BRIEF_SIDE;
+        Ok(to_array(py, if is_brief { run_briefly(py, read) } else { run(py, move |_| read()) }?))
     }
 
     fn thumbnail<'py>(&self, py: Python<'py>, side: u32) -> PyResult<Bound<'py, PyArray3<u8>>> {
         let image = self.0.clone();
-        to_array(py, run(py, move |_| image.thumbnail(side))?)
+        Ok(to_array(py, run(py, move |_| image.thumbnail(side))?))
     }
 
     fn png(&self, py: Python, side: u32) -> PyResult<Vec<u8>> {
@@ -99,5 +104,5 @@ type Painting<'py> = (Bound<'py, PyArray3<u8>>, f64, Vec<(f64, f64, bool)>);
 pub fn paint(py: Python<'_>, size: (u16, u16), seed: u64, is_tumour: bool) -> PyResult<Painting<'_>> {
     let painting = run(py, move |_| Ok(dataset::paint_partly(size.0.into(), size.1.into(), seed, |_, _| is_tumour)))?;
     let marks = painting.marks.iter().map(|mark| (mark.at.x, mark.at.y, mark.label == dataset::Label::Mitosis));
-    Ok((to_array(py, painting.pixels)?, dataset::PAINTED_MPP, marks.collect()))
+    Ok((to_array(py, painting.pixels), dataset::PAINTED_MPP, marks.collect()))
 }

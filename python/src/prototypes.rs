@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
-use pyo3::{prelude::*, types::PyDict};
+use pyo3::{intern, prelude::*, types::PyDict};
 use pythonize::pythonize;
 use whyslide::{
     Rows,
@@ -59,12 +59,16 @@ impl Prototypes {
         let all = run_borrowing(py, |progress| self.0.explain(rows, progress))?;
         let (each, parts) = (|| all.iter(), || all.iter().flat_map(|one| &one.contributions));
         let estimated_scores = each().map(|one| self.0.estimated_score(one).unwrap_or(f32::NAN));
-        columns.set_item("targets", PyArray1::from_iter(py, each().map(|one| one.target)))?;
-        columns.set_item("estimates", PyArray1::from_iter(py, each().map(|one| one.estimate)))?;
-        columns.set_item("estimated_scores", PyArray1::from_iter(py, estimated_scores))?;
-        columns.set_item("sizes", PyArray1::from_iter(py, each().map(|one| one.contributions.len() as i64)))?;
-        columns.set_item("prototypes", PyArray1::from_iter(py, parts().map(|part| part.prototype as i64)))?;
-        columns.set_item("weights", PyArray1::from_iter(py, parts().map(|part| part.weight)))?;
+        columns.set_item(intern!(py, "targets"), PyArray1::from_iter(py, each().map(|one| one.target)))?;
+        columns.set_item(intern!(py, "estimates"), PyArray1::from_iter(py, each().map(|one| one.estimate)))?;
+        columns.set_item(intern!(py, "estimated_scores"), PyArray1::from_iter(py, estimated_scores))?;
+        columns.set_item(
+            intern!(py, "sizes"),
+            PyArray1::from_iter(py, each().map(|one| one.contributions.len() as i64)),
+        )?;
+        columns
+            .set_item(intern!(py, "prototypes"), PyArray1::from_iter(py, parts().map(|part| part.prototype as i64)))?;
+        columns.set_item(intern!(py, "weights"), PyArray1::from_iter(py, parts().map(|part| part.weight)))?;
         Ok(columns)
     }
 

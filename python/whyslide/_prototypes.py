@@ -143,7 +143,8 @@ class Prototypes:
 
     def explain(self, features: ArrayLike, scores: ArrayLike | None = None) -> Explanations:
         """`whyslide prototypes explain`. The model's `scores` serve only for the `targets`."""
-        return Explanations(self._fitted, self._fitted.explain(_rows(features, scores)))
+        native = self._fitted
+        return Explanations(native, native.explain(_rows(features, scores)))
 
     def predict(self, features: ArrayLike) -> NDArray[np.float32]:
         """The scores that the prototypes add up to; NaN where none reaches."""

@@ -48,7 +48,7 @@ class Slide:
 
         The top left corner (`x`, `y`) is in full-resolution pixels. What lies outside the slide is white.
         """
-        if min(width, height) < 1:
+        if width < 1 or height < 1:
             raise ValueError(f"cannot read {width} × {height} px")
         return self._native.read((x, y), (width, height), mpp)
 
