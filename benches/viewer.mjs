@@ -48,7 +48,7 @@ async function tileTimes({ link }) {
   return times;
 }
 
-/** From each event to the end of the frame that shows its effect on the counts, the marks and the gallery. */
+/** From each event to the end of the frame that shows its effect on the counts, the window and the marks. */
 const reactionTimes = (page, kind) =>
   page.evaluate(async (kind) => {
     const [slider, times] = [document.getElementById("threshold"), []];

@@ -86,7 +86,8 @@ export function gallery(session) {
   };
   const showOrders = () => fill(orders, choice("Hotspot first", "hotspot"), choice("Least certain", "doubt"));
   showOrders();
-  session.on(["counts", "saving"], draw);
+  // Under a moving slider the hotspot wanders, and each place would fetch a galleryful of pictures.
+  session.on(["counts", "saving"], () => session.isTrying || draw());
   session.on(["selection"], reveal);
   new ResizeObserver(() => (drawn.size === 0 ? reveal() : draw())).observe(scroller);
   return h("section", { class: "gallery" }, orders, scroller);

@@ -82,7 +82,7 @@ export function drawFigures({ context, frame, scale }, session) {
     const [x, y] = [(cell.x - frame.x) * scale, (cell.y - frame.y) * scale];
     if (x > -radius && y > -radius && x < right && y < bottom) inView[session.stateOf(cell)].push([x, y]);
   }
-  const isCrowded = Object.values(inView).flat().length > MOST_RINGS;
+  const isCrowded = Object.values(inView).reduce((sum, places) => sum + places.length, 0) > MOST_RINGS;
   for (const [state, pen] of PENS) {
     if (isCrowded) {
       if (state !== "b") drawDots(context, inView[state], pen);

@@ -90,6 +90,11 @@ export class Session extends EventTarget {
     return this.#nextOpen() ?? this.queue.at(0) ?? null;
   }
 
+  /** Whether the slider is being held. */
+  get isTrying() {
+    return this.#trial !== null;
+  }
+
   /** Whether the hotspot window takes in the whole image. */
   get isOneField() {
     const { width, height } = this.shown.tally.window;
@@ -265,7 +270,7 @@ export class Session extends EventTarget {
     return this.#inTurn(async () => {
       /** @type {{ revision: string, is_finished: boolean, problem: string | null }} */
       const { revision, is_finished, problem } = await get(slideUrl(this.about.name, "revision"));
-      if (revision !== this.shown.revision && is_finished && this.#trial === null) {
+      if (revision !== this.shown.revision && is_finished && !this.isTrying) {
         this.#take(await get(slideUrl(this.about.name, "review")));
       }
       if (!is_finished) return "a new detection is running or has failed, so these figures are the earlier ones";
