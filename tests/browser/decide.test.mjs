@@ -160,6 +160,8 @@ flow("the window stays pinned, and the page says when another overtakes it", asy
   await wholeView(page, found);
   await screenshot(page, "overtaken");
   await eventually(() => assert.equal(desk.table("results/summary.csv")[0].reviewed_hotspot_overtaken, "true"));
+  await page.reload();
+  await page.waitForSelector(".thumbnail[aria-current=true]");
   await press(page, "Move there");
   await shows(page, "#hotspot-reviewed", fullest(outside, found.hotspot));
   assert.equal(await page.locator("#overtaken").count(), 0);

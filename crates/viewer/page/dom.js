@@ -52,8 +52,12 @@ export const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(
 /** @param {unknown} error */
 export const reason = (error) => (error instanceof Error ? error.message : String(error));
 
+/** A message may also start with a file's name, which must keep its case. */
+const OPENING = /^(an?|at|cannot|its?|left|no|nobody|that|the|there|these|warning:) /;
+
 /** @param {string} text One of the server's messages, which start in lower case. */
-export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1) + (text.endsWith(".") ? "" : ".");
+export const sentence = (text) =>
+  text.replace(OPENING, (word) => word[0].toUpperCase() + word.slice(1)) + (text.endsWith(".") ? "" : ".");
 
 /**
  * An error stays until it is dismissed.

@@ -63,7 +63,7 @@ export class Zoom {
       // Once there is a picture, a jump to a figure need not fetch every coarser level on the way down.
       Object.assign(tiledImage, { immediateRender: true });
     });
-    this.viewer.addOnceHandler("tile-load-failed", () => tell("A part of the slide could not be read.", "error"));
+    this.viewer.addOnceHandler("tile-load-failed", () => tell("A part of the slide could not be read."));
     /** @type {Promise<unknown>} */
     this.opened = new Promise((resolve) => this.viewer.addOnceHandler("open", resolve));
     /** @type {(level: number, column: number, row: number) => string} */

@@ -1,7 +1,7 @@
 // The figure in hand: the decision on it, and why the model scored it so.
 
 import { get, libraryLink, pictureUrl, prototypeUrl, slideUrl } from "../api.js";
-import { attempt, button, fill, fixed, h, hint, notice, reason, sentence, svg } from "../dom.js";
+import { button, fill, fixed, h, hint, notice, reason, sentence, svg } from "../dom.js";
 import { edits } from "../edits.js";
 import { openPrototype } from "../prototype.js";
 import { STATES } from "./gallery.js";
@@ -14,6 +14,9 @@ const PICTURE = 25.76;
 const DWELL = 250;
 /** A change of the logit smaller than this is never drawn at full strength. */
 const FAINT = 0.2;
+
+/** Fade maps are asked for one at a time. A slow model's would otherwise take all of the browser's connections. */
+let lastFade = Promise.resolve();
 
 /** @type {(fade: FadeMap, picture: string) => SVGElement} */
 function fadePicture({ columns, extent, support }, picture) {
@@ -164,7 +167,9 @@ function figureCard(session, cell) {
     if (!("missing" in map))
       fill(fadeWords, "Fade map: ", h("b", { class: "for" }, "for"), ", ", h("b", { class: "against" }, "against"));
   }
-  setTimeout(showFade, DWELL);
+  setTimeout(() => {
+    lastFade = lastFade.then(showFade);
+  }, DWELL);
 
   const meaning = "Fading a blue part lowers the score, and fading an orange part raises it";
   const element = h(
@@ -190,7 +195,7 @@ function figureCard(session, cell) {
   const update = () => {
     draw();
     // The slider changes the counts many times a second, and nothing on disk.
-    if (askedAt !== session.shown.revision) attempt(ask);
+    if (askedAt !== session.shown.revision) ask().catch((error) => fill(examples, hint(sentence(reason(error)))));
     askedAt = session.shown.revision;
   };
   return { element, update };

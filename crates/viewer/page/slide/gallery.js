@@ -89,6 +89,8 @@ export function gallery(session) {
   // Under a moving slider the hotspot wanders, and each place would fetch a galleryful of pictures.
   session.on(["counts", "saving"], () => session.isTrying || draw());
   session.on(["selection"], reveal);
-  new ResizeObserver(() => (drawn.size === 0 ? reveal() : draw())).observe(scroller);
+  // The sheet needs its height before it can be scrolled.
+  draw();
+  new ResizeObserver(reveal).observe(scroller);
   return h("section", { class: "gallery" }, orders, scroller);
 }
