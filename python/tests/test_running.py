@@ -1,5 +1,6 @@
 """Threads, processes, interruptions and the command."""
 
+import http.server
 import multiprocessing
 import re
 import signal
@@ -113,6 +114,16 @@ def test_the_modules_command_is_the_programs(field, cli):
     assert run("--help").stdout == cli("--help")
     assert run("--version").stdout == f"whyslide {whyslide.__version__}\n"
     assert [run(line).returncode for line in ("info field.png", "info lost.png", "info")] == [0, 1, 2]
+
+
+def test_a_download_is_announced(painting, monkeypatch, caplog, desk):
+    with http.server.HTTPServer(("127.0.0.1", 0), http.server.SimpleHTTPRequestHandler) as empty_hub:
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{empty_hub.server_port}")
+        monkeypatch.setenv("XDG_CACHE_HOME", str(desk))
+        threading.Thread(target=empty_hub.handle_request, daemon=True).start()
+        with pytest.raises(ValueError, match="cannot download.*start="):
+            whyslide.Detector.train([painting], "model.safetensors", start="imagenet")
+    assert caplog.messages[0].startswith("Downloading")
 
 
 def test_every_public_name_is_there():

@@ -42,8 +42,10 @@ class Report:
         self.html = page.read_text(encoding="utf-8")
 
     def _repr_html_(self) -> str:
-        # In a frame, so that its styles and the notebook's keep apart.
-        return f'<iframe srcdoc="{html.escape(self.html)}" sandbox style="width:100%;height:720px;border:0"></iframe>'
+        # In a frame, so that its styles and the notebook's keep apart. Without a base, its links would lead to the
+        # notebook.
+        page = self.html.replace("<head>", '<head><base href="about:srcdoc">', 1)
+        return f'<iframe srcdoc="{html.escape(page)}" sandbox style="width:100%;height:720px;border:0"></iframe>'
 
 
 class Results:
