@@ -14,6 +14,8 @@ function report(name, times) {
 /** With a server that has read nothing yet, and a browser that has kept nothing. */
 async function afresh(measure) {
   const [viewer, page] = [await startViewer(program, [results]), await browser.newPage({ viewport: LAPTOP })];
+  // A new browser window is busy with itself for about a second.
+  await page.waitForTimeout(2000);
   await measure(viewer, page);
   await Promise.all([page.close(), viewer.stop()]);
 }
