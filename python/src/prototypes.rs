@@ -5,7 +5,7 @@ use pyo3::{intern, prelude::*, types::PyDict};
 use pythonize::pythonize;
 use whyslide::{
     Rows,
-    prototypes::{Candidates, Id},
+    prototypes::{Candidates, Explanation, Id},
 };
 
 use crate::{
@@ -56,19 +56,33 @@ impl Prototypes {
     /// Arrays with a value for each row, and `prototypes` and `weights` with `sizes` values for each.
     fn explain<'py>(&self, py: Python<'py>, arrays: Arrays) -> PyResult<Bound<'py, PyDict>> {
         let (rows, columns) = (arrays.rows()?, PyDict::new(py));
-        let all = run_borrowing(py, |progress| self.0.explain(rows, progress))?;
-        let (each, parts) = (|| all.iter(), || all.iter().flat_map(|one| &one.contributions));
-        let estimated_scores = each().map(|one| self.0.estimated_score(one).unwrap_or(f32::NAN));
-        columns.set_item(intern!(py, "targets"), PyArray1::from_iter(py, each().map(|one| one.target)))?;
-        columns.set_item(intern!(py, "estimates"), PyArray1::from_iter(py, each().map(|one| one.estimate)))?;
-        columns.set_item(intern!(py, "estimated_scores"), PyArray1::from_iter(py, estimated_scores))?;
-        columns.set_item(
-            intern!(py, "sizes"),
-            PyArray1::from_iter(py, each().map(|one| one.contributions.len() as i64)),
-        )?;
-        columns
-            .set_item(intern!(py, "prototypes"), PyArray1::from_iter(py, parts().map(|part| part.prototype as i64)))?;
-        columns.set_item(intern!(py, "weights"), PyArray1::from_iter(py, parts().map(|part| part.weight)))?;
+        let ((targets, estimates, scores, sizes), (prototypes, weights)) = run_borrowing(py, |progress| {
+            let all = self.0.explain(rows, progress)?;
+            let of_row = |one: &Explanation| {
+                (
+                    one.target,
+                    one.estimate,
+                    self.0.estimated_score(one).unwrap_or(f32::NAN),
+                    one.contributions.len() as i64,
+                )
+            };
+            let per_row = || all.iter().map(of_row).collect::<(Vec<_>, Vec<_>, Vec<_>, Vec<_>)>();
+            let per_part = || {
+                let count = all.iter().map(|one| one.contributions.len()).sum();
+                let mut parts = (Vec::with_capacity(count), Vec::with_capacity(count));
+                parts.extend(
+                    all.iter().flat_map(|one| &one.contributions).map(|part| (part.prototype as i64, part.weight)),
+                );
+                parts
+            };
+            Ok(rayon::join(per_row, per_part))
+        })?;
+        columns.set_item(intern!(py, "targets"), PyArray1::from_vec(py, targets))?;
+        columns.set_item(intern!(py, "estimates"), PyArray1::from_vec(py, estimates))?;
+        columns.set_item(intern!(py, "estimated_scores"), PyArray1::from_vec(py, scores))?;
+        columns.set_item(intern!(py, "sizes"), PyArray1::from_vec(py, sizes))?;
+        columns.set_item(intern!(py, "prototypes"), PyArray1::from_vec(py, prototypes))?;
+        columns.set_item(intern!(py, "weights"), PyArray1::from_vec(py, weights))?;
         Ok(columns)
     }
 
