@@ -8,7 +8,7 @@ use super::{Problem, Term, least_squares::LeastSquares};
 const MOST_CENTRES: usize = 1200;
 /// The kernels tried at each centre, by how many rows they reach: this share, but at least this number. Wider ones
 /// would fit with fewer prototypes, but those would no longer resemble what they explain.
-const REACHES: [(f32, usize); 4] = [(0.04, 3), (0.1, 5), (0.2, 8), (0.4, 12)];
+const REACHES: [(f32, usize); 4] = [(0.02, 3), (0.05, 5), (0.1, 8), (0.2, 12)];
 /// A prototype must remove this share of the targets' mean square.
 const LEAST_GAIN: f32 = 1e-5;
 /// Stands in for the reach among candidates whose features coincide.

@@ -76,7 +76,7 @@ impl Settings {
             widest: 1.,
             shares_concentration: false,
             separates: true,
-            most_prototypes: 150,
+            most_prototypes: 95,
             leave_self_out: false,
             seed: 0,
         }
