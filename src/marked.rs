@@ -16,7 +16,7 @@ use crate::{
 pub struct Marked(Vec<MarkedImage>);
 
 /// Whose way to train a detector, or to fit prototypes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Preset {
     /// The best that we can make.
@@ -53,19 +53,14 @@ impl Training {
         );
         let is_paper = self.preset == Some(Preset::Paper);
         let default = if is_paper { Start::Coco } else { default };
-        let start = self.start.as_ref().map_or(default, |name| match name.to_lowercase().as_str() {
-            "starter" => Start::Starter,
-            "imagenet" => Start::ImageNet,
-            "coco" => Start::Coco,
-            _ => Start::File(name.into()),
-        });
+        let start = self.start.as_deref().map_or(default, Start::named);
         let (model, mut recipe) = start.load(self.seed, progress)?;
         if model.is_faster_rcnn() {
             let steps = self.finder_steps.or(self.classifier_steps);
             ensure!(steps.is_none(), "Faster R-CNN is trained for a number of --epochs, not of steps");
         } else {
             ensure!(!is_paper, "the paper preset starts from a ResNet-50 or a Faster R-CNN, and --from names neither");
-            ensure!(self.epochs.is_none(), "only Faster R-CNN has --epochs, and the default detector has steps");
+            ensure!(self.epochs.is_none(), "--epochs is for --preset paper; the default detector has steps");
         }
         recipe.epochs = self.epochs.unwrap_or(recipe.epochs);
         recipe.finder_steps = self.finder_steps.unwrap_or(recipe.finder_steps);
@@ -129,6 +124,14 @@ impl Marked {
         evaluator.score(model, engine, &chosen, progress)?;
         let views = evaluator.views(engine, library.as_deref().filter(|_| with_views), *seed, progress)?;
         Ok(Scores { evaluation: evaluator.evaluation(self.subject(&part), *seed)?, views })
+    }
+
+    /// Scores a Faster R-CNN by the paper's rule: a hit overlaps a true box by at least half.
+    pub fn score_boxes(&self, counter: &Counter, split: Option<Split>, progress: &dyn Progress) -> Result<Scores> {
+        let ((chosen, part), mut evaluator) = (select_split(&self.0, split)?, Evaluator::default());
+        evaluator.score_boxes(&counter.model, &counter.engine, &chosen, progress)?;
+        let evaluation = evaluator.evaluation(self.subject(&format!("{part}, at IoU ≥ 0.5")), counter.seed)?;
+        Ok(Scores { evaluation, views: (Views::default(), Explainer::Missing("Boxes were scored alone.".into())) })
     }
 
     /// Trains a model for each fold of cases, and scores it on those it has not seen.

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::{
     Marked, Progress,
-    dataset::{MarkOptions, MarkedImage},
+    dataset::MarkOptions,
     mitosis::{Model, library_beside, starter_model},
     slide::GivenScale,
 };
@@ -97,11 +97,11 @@ pub struct Marks {
 }
 
 impl Marks {
-    pub fn read(&self, datasets: &[PathBuf], common: &Common, progress: &dyn Progress) -> Result<Vec<MarkedImage>> {
+    pub fn read(&self, datasets: &[PathBuf], common: &Common, progress: &dyn Progress) -> Result<Marked> {
         let [mitosis, lookalike, ignored] =
             [&self.mitosis_class, &self.lookalike_class, &self.ignore_class].map(Vec::clone);
         let options = MarkOptions { scale: common.scale(), images: self.images.clone(), mitosis, lookalike, ignored };
-        Marked::read(datasets, &options, progress).map(Marked::into_images)
+        Marked::read(datasets, &options, progress)
     }
 }
 

@@ -1,19 +1,18 @@
 use std::path::PathBuf;
 
-use crate::{
-    Limit,
-    dataset::{Split, select_split},
-    mitosis::{self, Done, Engine, Evaluator, Fades, HOTSPOT_MM2, Inputs, Model, Recipe, Run, Start},
-    review::{Evaluation, Explainer, Score, Views, write_evaluation},
-    slide::image_files,
-};
-use anyhow::{Result, ensure};
-use clap::{Args, Subcommand, ValueEnum};
+use anyhow::Result;
+use clap::{Args, Subcommand};
 
 use super::{
     Bars, Status,
     common::{self, Common, Marks, ModelChoice},
     list, paper, say, say_json, shown, warn_of_overlap,
+};
+use crate::{
+    Counter, CounterOptions, Limit, Preset,
+    dataset::Split,
+    mitosis::{self, Done, Engine, Fades, HOTSPOT_MM2, Run},
+    review::{Evaluation, Score},
 };
 
 #[derive(Subcommand)]
@@ -80,12 +79,6 @@ pub enum Command {
     Reproduce(paper::Reproduce),
 }
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum Preset {
-    Default,
-    Paper,
-}
-
 #[derive(Args)]
 pub struct Training {
     /// "paper" is the prototype paper's Faster R-CNN and its training
@@ -128,6 +121,9 @@ pub struct Eval {
     prototypes: Option<PathBuf>,
     #[arg(long)]
     json: bool,
+    /// Score a Faster R-CNN's boxes by the paper's rule instead: a hit overlaps a true box by IoU ≥ 0.5
+    #[arg(long, requires = "model", conflicts_with_all = ["output", "folds"])]
+    iou: bool,
     /// Cross-validate by case instead: train this many models, each scored on the cases it has not seen
     #[arg(long, value_name = "K", conflicts_with_all = ["model", "split", "threshold", "prototypes"])]
     #[arg(value_parser = clap::value_parser!(u8).range(2..))]
@@ -138,41 +134,11 @@ pub struct Eval {
     training: Training,
 }
 
-pub fn start_named(name: &str) -> Start {
-    match name.to_lowercase().as_str() {
-        "starter" => Start::Starter,
-        "imagenet" => Start::ImageNet,
-        "coco" => Start::Coco,
-        _ => Start::File(name.into()),
-    }
-}
-
 impl Training {
-    fn load(&self, default: Start, seed: u64, bars: &Bars) -> Result<(Model, Recipe)> {
-        let default = if self.preset == Preset::Paper { Start::Coco } else { default };
-        let start = self.from.as_deref().map_or(default, start_named);
-        let (model, recipe) = start.load(seed, bars)?;
-        if model.is_faster_rcnn() {
-            let steps = self.finder_steps.or(self.classifier_steps);
-            ensure!(steps.is_none(), "Faster R-CNN is trained for a number of --epochs, not of steps");
-        } else {
-            ensure!(
-                self.preset != Preset::Paper,
-                "the paper preset starts from a ResNet-50 or a Faster R-CNN, and --from names neither"
-            );
-            ensure!(
-                self.epochs.is_none(),
-                "--epochs is for --preset paper; the default has --finder-steps and --classifier-steps"
-            );
-        }
-        let recipe = Recipe {
-            epochs: self.epochs.unwrap_or(recipe.epochs),
-            finder_steps: self.finder_steps.unwrap_or(recipe.finder_steps),
-            classifier_steps: self.classifier_steps.unwrap_or(recipe.classifier_steps),
-            learning_rate: self.learning_rate.map_or(recipe.learning_rate, |rate| rate as f32),
-            ..recipe
-        };
-        Ok((model, recipe))
+    fn with_seed(self, seed: u64) -> crate::Training {
+        let Self { preset, from: start, epochs, finder_steps, classifier_steps, learning_rate } = self;
+        let learning_rate = learning_rate.map(|rate| rate as f32);
+        crate::Training { preset: Some(preset), start, epochs, finder_steps, classifier_steps, learning_rate, seed }
     }
 }
 
@@ -180,18 +146,17 @@ impl Command {
     pub fn run(self, common: &Common, bars: &Bars) -> Result<Status> {
         match self {
             Self::Detect { inputs, output, model, prototypes, threshold, area, region, region_class } => {
-                let engine = Engine { area_mm2: area, ..Engine::new(&model.load(threshold)?) };
-                let (images, library) = (image_files(&inputs)?, model.library(prototypes));
-                let limit = region.map(|path| Limit { path, classes: region_class });
-                let inputs = Inputs { images: &images, scale: common.scale(), limit: limit.as_ref() };
-                let run = Run {
-                    results: &output,
-                    library: library.as_deref(),
-                    refit: false,
+                let options = CounterOptions {
+                    model: model.model,
+                    prototypes,
+                    threshold,
+                    area_mm2: Some(area),
                     seed: common.seed,
-                    progress: bars,
                 };
-                list(&mitosis::detect(inputs, &engine, &run)?, &output, bars, describe)
+                let limit = region.map(|path| Limit { path, classes: region_class });
+                let outcomes =
+                    Counter::new(options)?.count_files(&inputs, common.scale(), limit.as_ref(), &output, bars)?;
+                list(&outcomes, &output, bars, describe)
             }
             Self::Explain { results, prototypes, refit, fade, model } => {
                 let run =
@@ -204,9 +169,8 @@ impl Command {
                 )
             }
             Self::Train { datasets, output, marks, training } => {
-                let images = marks.read(&datasets, common, bars)?;
-                let (start, recipe) = training.load(Start::Starter, common.seed, bars)?;
-                let model = mitosis::train(&images, start, recipe, &output, bars)?;
+                let model =
+                    marks.read(&datasets, common, bars)?.train(&training.with_seed(common.seed), &output, bars)?;
                 bars.clear();
                 say!(
                     "Model: {} (threshold {}, floor {})",
@@ -240,25 +204,20 @@ fn fades(text: &str) -> Result<Fades> {
 
 impl Eval {
     fn run(self, common: &Common, bars: &Bars) -> Result<Status> {
-        let (images, seed) = (self.marks.read(std::slice::from_ref(&self.dataset), common, bars)?, common.seed);
-        let subject = |part: &str| format!("{}, {part}", images[0].source);
-        let (evaluation, (views, explainer)) = if let Some(folds) = self.folds {
-            let (start, recipe) = self.training.load(Start::ImageNet, seed, bars)?;
-            let evaluator = mitosis::cross_validate(&images, folds.into(), &start, recipe, bars)?;
-            let explainer =
-                Explainer::Missing("Each fold has a model of its own, and a library belongs to one model.".into());
-            (evaluator.evaluation(subject(&format!("{folds} folds by case")), seed)?, (Views::default(), explainer))
+        let marked = self.marks.read(std::slice::from_ref(&self.dataset), common, bars)?;
+        let scores = if let Some(folds) = self.folds {
+            marked.cross_validate(folds.into(), &self.training.with_seed(common.seed), bars)?
         } else {
-            let ((chosen, part), model) = (select_split(&images, self.split)?, self.model.load(self.threshold)?);
-            let (engine, mut evaluator) = (
-                Engine::new(&model),
-                if self.output.is_some() { Evaluator::with_views() } else { Evaluator::default() },
-            );
-            evaluator.score(&model, &engine, &chosen, bars)?;
-            let library = self.output.as_ref().and_then(|_| self.model.library(self.prototypes));
-            (evaluator.evaluation(subject(&part), seed)?, evaluator.views(&engine, library.as_deref(), seed, bars)?)
+            let (model, prototypes, threshold) = (self.model.model, self.prototypes, self.threshold);
+            let counter =
+                Counter::new(CounterOptions { model, prototypes, threshold, area_mm2: None, seed: common.seed })?;
+            if self.iou {
+                marked.score_boxes(&counter, self.split, bars)?
+            } else {
+                marked.score(&counter, self.split, self.output.is_some(), bars)?
+            }
         };
-        let page = self.output.map(|folder| write_evaluation(&folder, &evaluation, &views, &explainer)).transpose()?;
+        let (page, evaluation) = (self.output.map(|folder| scores.save(&folder)).transpose()?, scores.evaluation);
         bars.clear();
         evaluation.failed.iter().for_each(|failure| eprintln!("error: left out {failure}"));
         warn_of_overlap(&evaluation.overlap);
@@ -266,13 +225,11 @@ impl Eval {
             say_json(&evaluation)?;
         } else {
             print_table(&evaluation)?;
-            say!(
-                "{}",
-                page.map_or("Add -o DIR for the precision-recall plot and the figures.".into(), |page| format!(
-                    "Report: {}",
-                    page.display()
-                ))
-            );
+            match page {
+                Some(page) => say!("Report: {}", page.display()),
+                None if self.iou => {}
+                None => say!("Add -o DIR for the precision-recall plot and the figures."),
+            }
         }
         Ok(Status::failed_if(!evaluation.failed.is_empty()))
     }

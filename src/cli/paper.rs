@@ -8,12 +8,11 @@ use clap::Args;
 use super::{
     Bars, Status,
     common::{self, Common},
-    mitosis::start_named,
     say, say_json, shown,
 };
 use crate::{
     dataset::MidogPlusPlus,
-    mitosis::{self, Recipe, Spread, paper},
+    mitosis::{self, Recipe, Spread, Start, paper},
     prototypes::{Ablated, Configuration, Estimate},
     slide::Microns,
 };
@@ -81,7 +80,7 @@ pub struct Reproduce {
 impl Reproduce {
     pub fn run(self, common: &Common, bars: &Bars) -> Result<Status> {
         let data = MidogPlusPlus::read(&self.dataset, self.images, paper::PIXEL.0)?;
-        let (start, recipe) = start_named(&self.from).load(common.seed, bars)?;
+        let (start, recipe) = Start::named(&self.from).load(common.seed, bars)?;
         let recipe = Recipe { epochs: self.epochs, ..recipe };
         let table = mitosis::reproduce(&data, &start, recipe, self.rehearse, &self.output, bars)?;
         bars.clear();

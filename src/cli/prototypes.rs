@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::{
-    Progress,
+    Marked, Preset, Progress,
     dataset::{MarkedImage, Split, is_marked_dataset, select_split},
     mitosis::{Engine, Source, fidelity_on, fit_library_by, paper},
     prototypes::{Configuration, Fidelity, Method, Settings, Shape, ablate, fit, read_npz},
@@ -15,14 +15,9 @@ use serde_json::json;
 use super::{
     Bars,
     common::{self, Common, Marks, ModelChoice},
-    mitosis::Preset,
     paper::print_ablation,
     say, say_json, shown,
 };
-
-/// For another model's scores, about which nothing is known.
-const NPZ_THRESHOLD: f32 = 0.5;
-const NPZ_FLOOR_SHARE: f32 = 0.1;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -116,22 +111,18 @@ impl Fitting {
         }
     }
 
-    fn floor_under(&self, threshold: f32, paper: bool) -> Option<f32> {
-        self.floor.or(paper::floor_under(threshold).filter(|_| paper))
-    }
-
     fn for_npz(&self, paper: bool, seed: u64) -> Settings {
-        let threshold = self.threshold.unwrap_or(if paper { paper::THRESHOLD } else { NPZ_THRESHOLD });
-        let floor = self.floor_under(threshold, paper).unwrap_or(threshold * NPZ_FLOOR_SHARE);
-        Settings { seed, ..self.method(paper).settings(threshold, floor) }
+        let (preset, kernel) = (if paper { Preset::Paper } else { Preset::Default }, self.method(paper).kernel);
+        crate::Fitting { threshold: self.threshold, floor: self.floor, preset, kernel, seed }.settings()
     }
 
     fn engine(&self, paper: bool) -> Result<Engine> {
         let mut model = self.model.load(self.threshold)?;
-        model.settings.floor = self.floor_under(model.settings.threshold, paper).unwrap_or(model.settings.floor);
         if paper {
+            model.settings.floor = paper::floor_under(model.settings.threshold).unwrap_or(model.settings.floor);
             model.keep_papers_boxes();
         }
+        model.settings.floor = self.floor.unwrap_or(model.settings.floor);
         Ok(Engine::new(&model))
     }
 }
@@ -143,7 +134,9 @@ fn npz(sources: &[PathBuf]) -> Option<&Path> {
 
 /// The images of the sources if they are datasets, and none if they are not.
 fn marked_images(sources: &[PathBuf], marks: &Marks, common: &Common, bars: &Bars) -> Result<Vec<MarkedImage>> {
-    marks.read(if sources.iter().any(|source| is_marked_dataset(source)) { sources } else { &[] }, common, bars)
+    marks
+        .read(if sources.iter().any(|source| is_marked_dataset(source)) { sources } else { &[] }, common, bars)
+        .map(Marked::into_images)
 }
 
 impl Command {

@@ -46,10 +46,8 @@ impl Evaluator {
         images: &[&MarkedImage],
         progress: &dyn Progress,
     ) -> Result<()> {
-        let (threshold, wants_views) = (engine.settings().threshold, self.scored.is_some());
-        self.models.push(engine.model.clone());
-        self.thresholds.push(threshold);
-        progress.begin("Scoring", images.len());
+        self.begin(model, engine, images, progress)?;
+        let wants_views = self.scored.is_some();
         let score = |image: &&MarkedImage| {
             let slide = image.open()?;
             let (findings, matching) = engine.matched(image, &slide)?;
@@ -60,8 +58,7 @@ impl Evaluator {
             progress.advance(1);
             match result {
                 Ok(scored) => {
-                    self.by_case.entry(image.case.clone()).or_default().push(scored.matching.counts(threshold));
-                    self.matchings.push(scored.matching.clone());
+                    self.add(image, scored.matching.clone(), engine);
                     if let Some(kept) = &mut self.scored {
                         kept.push(scored);
                     }
@@ -69,8 +66,45 @@ impl Evaluator {
                 Err(error) => self.failed.push(format!("{error:#}")),
             }
         }
+        Ok(())
+    }
+
+    /// The same by the paper's rule, for a detector of boxes.
+    pub fn score_boxes(
+        &mut self,
+        model: &Model,
+        engine: &Engine,
+        images: &[&MarkedImage],
+        progress: &dyn Progress,
+    ) -> Result<()> {
+        self.begin(model, engine, images, progress)?;
+        for image in images {
+            match engine.detector.matching_by_overlap(image) {
+                Ok(matching) => self.add(image, matching, engine),
+                Err(error) => self.failed.push(format!("{error:#}")),
+            }
+            progress.advance(1);
+        }
+        Ok(())
+    }
+
+    fn begin(
+        &mut self,
+        model: &Model,
+        engine: &Engine,
+        images: &[&MarkedImage],
+        progress: &dyn Progress,
+    ) -> Result<()> {
+        self.models.push(engine.model.clone());
+        self.thresholds.push(engine.settings().threshold);
+        progress.begin("Scoring", images.len());
         self.overlap.extend(model.seen.overlap(&images.iter().map(|image| &image.listed).collect::<Vec<_>>())?);
         Ok(())
+    }
+
+    fn add(&mut self, image: &MarkedImage, matching: Matching, engine: &Engine) {
+        self.by_case.entry(image.case.clone()).or_default().push(matching.counts(engine.settings().threshold));
+        self.matchings.push(matching);
     }
 
     pub fn evaluation(&self, subject: String, seed: u64) -> Result<Evaluation> {

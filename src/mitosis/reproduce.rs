@@ -110,7 +110,10 @@ pub fn reproduce(
         let detector = Detector::new(&model);
         progress.begin("Scoring", test.values().map(Vec::len).sum());
         for (&tumour, images) in &test {
-            counts.entry(tumour).or_default().push(detector.counts_by_overlap(images, progress)?.into_iter().sum());
+            let matchings =
+                images.iter().map(|image| detector.matching_by_overlap(image).inspect(|_| progress.advance(1)));
+            let each = matchings.map(|matching| Ok(matching?.counts(model.settings.threshold)));
+            counts.entry(tumour).or_default().push(each.sum::<Result<_>>()?);
         }
         thresholds.push(model.settings.threshold);
     }

@@ -34,6 +34,16 @@ pub enum Start {
 }
 
 impl Start {
+    /// "starter", "imagenet" or "coco", or else a file.
+    pub fn named(name: &str) -> Self {
+        match name.to_lowercase().as_str() {
+            "starter" => Self::Starter,
+            "imagenet" => Self::ImageNet,
+            "coco" => Self::Coco,
+            _ => Self::File(name.into()),
+        }
+    }
+
     /// The model, and the recipe that suits it.
     pub fn load(&self, seed: u64, progress: &dyn Progress) -> Result<(Model, Recipe)> {
         let (rng, announce) = (&mut ChaCha8Rng::seed_from_u64(seed), |news: &str| progress.note(news));

@@ -102,6 +102,13 @@ fn an_imported_model_is_run_and_explained_like_any_other() {
     assert!(figures.len() >= 8 && figures.iter().all(|one| (0.0..=150.).contains(&number(&one["x"]))));
     assert!(figures.iter().any(|one| !list(&one["prototypes"]).is_empty()));
 
+    desk.write("marks/a.png", desk.bytes("a.png"));
+    desk.write("marks/a.csv", "x,y,label\n70,80,mitosis\n");
+    let scored = desk.run("mitosis eval marks --mpp 0.25 --model model --iou --json").json();
+    assert_eq!(number(&scored["hits"]) + number(&scored["missed"]), 1.);
+    let calls = figures.iter().filter(|one| one["accepted"] == true).count();
+    assert_eq!(number(&scored["hits"]) + number(&scored["false_calls"]), calls as f64);
+
     // Its library has pictures, from which the default detector makes one of its own.
     desk.paint("b.png", 900, 2);
     let refitted = desk.run("mitosis detect b.png --mpp 0.25 --prototypes out/prototypes.safetensors -o other");

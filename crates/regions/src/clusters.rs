@@ -5,6 +5,7 @@ use anyhow::Result;
 use rand::{Rng, seq::IndexedRandom};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
+use whyslide_dataset::k_means::{k_means, nearest};
 use whyslide_fade::Rect;
 use whyslide_nn::{
     Frozen, Layer, Layers, Normalisation, Progress, Schedule, Tensor, Trainer, Weights, image_batch, rows,
@@ -16,7 +17,6 @@ use crate::{LoadedBag, Recipe, networks::patches::cells};
 pub(crate) const CODE: usize = 32;
 const CLUSTERS: usize = 20;
 const BATCH: usize = 64;
-const ROUNDS: usize = 50;
 /// Patches clustered, at most.
 const MOST_PATCHES: usize = 50_000;
 
@@ -61,12 +61,6 @@ fn patches_of(image: &RgbImage, side: usize) -> impl Iterator<Item = (&RgbImage,
 }
 
 /// The nearest cluster's number, and the squared distance to it.
-fn nearest(clusters: &[Cluster], code: &[f32]) -> (usize, f32) {
-    let distances =
-        clusters.iter().map(|cluster| cluster.centre.iter().zip(code).map(|(a, b)| (a - b) * (a - b)).sum::<f32>());
-    distances.enumerate().min_by(|a, b| a.1.total_cmp(&b.1)).expect("there is a cluster")
-}
-
 /// Gives the autoencoder, the clusters, and the share of all patches that come from positive images.
 pub(crate) fn train(
     bags: &[LoadedBag],
@@ -94,36 +88,18 @@ pub(crate) fn train(
     }
     let weights = trainer.weights();
     let overall = labels.iter().filter(|&&positive| positive).count() as f32 / labels.len() as f32;
-    Ok((weights.clone(), k_means(&codes(&Frozen::new(&weights), &patches), &labels, rng), overall))
-}
-
-/// Lloyd's algorithm from a k-means++ start.
-fn k_means(codes: &[Vec<f32>], labels: &[bool], rng: &mut impl Rng) -> Vec<Cluster> {
-    let mut clusters = vec![Cluster { centre: codes[0].clone(), share: 0. }];
-    while clusters.len() < CLUSTERS
-        && let Ok(centre) = codes.choose_weighted(rng, |code| nearest(&clusters, code).1)
-    {
-        clusters.push(Cluster { centre: centre.clone(), share: 0. });
-    }
-    for _ in 0..ROUNDS {
-        let assigned: Vec<usize> = codes.par_iter().map(|code| nearest(&clusters, code).0).collect();
-        let settle = |index: usize| {
-            let members: Vec<usize> = (0..codes.len()).filter(|&patch| assigned[patch] == index).collect();
-            let mean = |value: &dyn Fn(usize) -> f32| {
-                members.iter().map(|&patch| value(patch)).sum::<f32>() / members.len() as f32
-            };
-            let centre = (0..CODE).map(|dimension| mean(&|patch| codes[patch][dimension])).collect();
-            (!members.is_empty()).then(|| Cluster { centre, share: mean(&|patch| f32::from(labels[patch])) })
-        };
-        clusters = (0..clusters.len()).filter_map(settle).collect();
-    }
-    clusters
+    let cluster = |(centre, members): (Vec<f32>, Vec<usize>)| Cluster {
+        centre,
+        share: members.iter().filter(|&&patch| labels[patch]).count() as f32 / members.len() as f32,
+    };
+    let clusters = k_means(&codes(&Frozen::new(&weights), &patches), CLUSTERS, rng).into_iter().map(cluster).collect();
+    Ok((weights, clusters, overall))
 }
 
 /// For each patch, its cluster's share.
 pub(crate) fn scores(net: &Frozen, clusters: &[Cluster], image: &RgbImage, side: usize) -> Vec<f32> {
     codes(net, &patches_of(image, side).collect::<Vec<_>>())
         .iter()
-        .map(|code| clusters[nearest(clusters, code).0].share)
+        .map(|code| clusters[nearest(clusters.iter().map(|cluster| &cluster.centre), code).0].share)
         .collect()
 }

@@ -1,23 +1,25 @@
 //! The prototype paper's detector: Faster R-CNN over overlapping tiles, with its training and its scoring.
 
 mod checkpoint;
+mod detect;
 pub mod scoring;
 mod spool;
+mod tiling;
 pub(crate) mod train;
 
 use std::path::Path;
 
 use anyhow::{Result, ensure};
 use rand::Rng;
-use serde::{Deserialize, Serialize};
-use whyslide_dataset::{Label, MarkedImage, Seen};
-use whyslide_nn::{Frozen, Normalisation, Tensor, Weights, image_batch};
-use whyslide_rcnn::{self as rcnn, Detection};
+pub use tiling::Tiling;
+use whyslide_dataset::Seen;
+use whyslide_nn::Weights;
+use whyslide_rcnn as rcnn;
 pub use whyslide_rcnn::{Architecture, Rect, read_state_dict};
-use whyslide_slide::{Microns, Point, RgbImage, Slide, Tissue, in_lanes};
+use whyslide_slide::Microns;
 use whyslide_store::Tensors;
 
-use crate::{Candidate, Model, Networks, Settings, classifier::CROP, nearby::suppress};
+use crate::{Model, Networks, Settings};
 
 /// About that of MIDOG++.
 pub const PIXEL: Microns = Microns(0.25);
@@ -26,79 +28,6 @@ pub const TILE: u32 = 512;
 const FLOOR: f32 = 0.85;
 pub const THRESHOLD: f32 = 0.969;
 const EXPLAINED_AREA: f32 = 2400.;
-const TILE_OVERLAP: f32 = 0.2;
-/// The side of the box around a point: 50 px at the paper's scale.
-const BOX: Microns = Microns(12.5);
-/// As within a tile.
-const BOX_OVERLAP: f32 = 0.5;
-/// Crops judged at once.
-const BATCH: usize = 32;
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Tiling {
-    pub pixel: Microns,
-    pub architecture: Architecture,
-    /// Boxes of fewer square pixels are dropped.
-    pub least_area: f32,
-}
-
-/// Where a tile starts along an axis, and the part of the axis whose boxes it answers for.
-#[derive(Clone, Copy, Debug, PartialEq)]
-struct Span {
-    start: u32,
-    owned: [f32; 2],
-}
-
-/// The last tile ends with the axis. Neighbours meet in the middle of their overlap, so that no box that a tile's
-/// edge cuts is reported.
-fn spans(length: u32, tile: u32) -> Vec<Span> {
-    let (last, step) = (length.saturating_sub(tile), (tile as f32 * (1. - TILE_OVERLAP)).round() as usize);
-    let starts: Vec<u32> = (0..last).step_by(step).chain([last]).collect();
-    let borders = starts.windows(2).map(|pair| (pair[0] + tile + pair[1]) as f32 / 2.);
-    let borders: Vec<f32> = [0.].into_iter().chain(borders).chain([length as f32]).collect();
-    starts.iter().zip(borders.windows(2)).map(|(&start, owned)| Span { start, owned: [owned[0], owned[1]] }).collect()
-}
-
-/// Across and down.
-type Tile = [Span; 2];
-
-impl Tiling {
-    fn tiles(&self, slide: &Slide) -> Vec<Tile> {
-        let whole = slide.whole(self.pixel);
-        let [across, down] = [whole.width, whole.height].map(|length| spans(length, self.architecture.tile));
-        down.iter().flat_map(|&row| across.iter().map(move |&column| [column, row])).collect()
-    }
-
-    fn read(&self, slide: &Slide, [column, row]: Tile) -> Result<RgbImage> {
-        let side = self.architecture.tile;
-        slide.read(slide.part(slide.whole(self.pixel), (column.start, row.start), (side, side)))
-    }
-
-    fn batch(&self, pixels: &[u8]) -> Tensor<4> {
-        let side = self.architecture.tile as usize;
-        image_batch(pixels, side, side, Normalisation::IMAGENET)
-    }
-
-    /// From this detector's pixels to the slide's.
-    fn place(&self, slide: &Slide, at: [f32; 2]) -> Point {
-        let [across, down] = at.map(|at| Microns(f64::from(at) * self.pixel.0));
-        slide.scale().shifted(Point { x: 0., y: 0. }, across, down)
-    }
-
-    fn box_side(&self) -> f32 {
-        (BOX.0 / self.pixel.0) as f32
-    }
-
-    /// The marked mitoses, in this detector's pixels.
-    fn truth(&self, image: &MarkedImage, slide: &Slide) -> Vec<Rect> {
-        let (scale, mitoses) = (slide.scale(), image.marks.iter().filter(|mark| mark.label == Label::Mitosis));
-        let own = |microns: f64| (microns / self.pixel.0) as f32;
-        let side = |size: f64| if size > 0. { own(size * scale.mpp()) } else { self.box_side() };
-        mitoses
-            .map(|mark| Rect::around([own(mark.at.x * scale.x), own(mark.at.y * scale.y)], [side(mark.size); 2]))
-            .collect()
-    }
-}
 
 #[derive(Clone)]
 pub struct FasterRcnn<Net> {
@@ -164,99 +93,4 @@ pub fn floor_under(threshold: f32) -> Option<f32> {
 
 fn with_threshold(settings: Settings, threshold: f32) -> Settings {
     Settings { threshold, floor: floor_under(threshold).unwrap_or(threshold / 2.), ..settings }
-}
-
-impl FasterRcnn<Weights> {
-    pub(crate) fn frozen(&self) -> FasterRcnn<Frozen> {
-        FasterRcnn { settings: self.settings, network: Frozen::new(&self.network) }
-    }
-}
-
-impl FasterRcnn<Frozen> {
-    fn in_tile(&self, tile: &[u8]) -> Vec<Detection> {
-        rcnn::detect(&self.network, &self.settings.architecture, self.settings.batch(tile))
-    }
-
-    /// The boxes in the tissue that reach the floor, in this detector's pixels, best first.
-    fn boxes(
-        &self,
-        floor: f32,
-        slide: &Slide,
-        tissue: &Tissue,
-        advance: &(dyn Fn(f64) + Sync),
-    ) -> Result<Vec<Detection>> {
-        let place = |at: [f32; 2]| self.settings.place(slide, at);
-        let mut tiles = self.settings.tiles(slide);
-        tiles.retain(|tile| tissue.extent_within([0, 1].map(|end| place(tile.map(|span| span.owned[end])))).is_some());
-        let of_tile = |tile: &Tile| {
-            let mut found = self.in_tile(&self.settings.read(slide, *tile)?);
-            found.retain_mut(|Detection { rect, score, .. }| {
-                *rect = rect.moved(tile.map(|span| span.start as f32));
-                // Two tiles never put a centre at quite the same place, so each takes a little of the other's part.
-                let is_owned = tile
-                    .iter()
-                    .zip(rect.centre())
-                    .all(|(span, at)| (span.owned[0] - 8.0..span.owned[1] + 8.).contains(&at));
-                *score >= floor
-                    && rect.area() >= self.settings.least_area
-                    && is_owned
-                    && tissue.holds(place(rect.centre()))
-            });
-            advance(1. / tiles.len() as f64);
-            Ok(found)
-        };
-        let found = in_lanes(&tiles, of_tile)?.concat();
-        let reach =
-            Microns(found.iter().flat_map(|one| one.rect.size()).fold(1., f32::max) as f64 * self.settings.pixel.0);
-        let clash = |a: &Detection, b: &Detection| a.rect.iou(b.rect) > BOX_OVERLAP;
-        Ok(suppress(found, slide.scale(), reach, |one| (place(one.rect.centre()), one.score), clash))
-    }
-
-    pub(crate) fn detect(
-        &self,
-        floor: f32,
-        slide: &Slide,
-        tissue: &Tissue,
-        advance: &(dyn Fn(f64) + Sync),
-    ) -> Result<Vec<Candidate>> {
-        let candidate = |Detection { rect, score, features }| {
-            let Point { x, y } = self.settings.place(slide, rect.centre());
-            Candidate {
-                at: slide.nearest(Point { x: (100. * x).round() / 100., y: (100. * y).round() / 100. }),
-                score,
-                features,
-            }
-        };
-        Ok(self.boxes(floor, slide, tissue, advance)?.into_iter().map(candidate).collect())
-    }
-
-    /// The logit and the features of the usual box, in the middle of each of some crops laid end to end.
-    pub(crate) fn judge<Level: Copy + Into<f32> + Sync>(&self, crops: &[Level]) -> Vec<(f32, Vec<f32>)> {
-        let rect = Rect::around([CROP as f32 / 2.; 2], [self.settings.box_side(); 2]);
-        let batches = crops
-            .chunks(BATCH * CROP * CROP * 3)
-            .map(|pixels| image_batch(pixels, CROP, CROP, Normalisation::IMAGENET));
-        batches.flat_map(|batch| rcnn::judge(&self.network, &self.settings.architecture, batch, rect)).collect()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn tiles_overlap_by_a_fifth_and_own_every_place_once_away_from_their_edges() {
-        assert_eq!(spans(1400, 512).iter().map(|span| span.start).collect::<Vec<_>>(), [0, 410, 820, 888]);
-        for length in (1..3000).step_by(7) {
-            let mut reached = 0.;
-            for Span { start, owned: [from, to] } in spans(length, 512) {
-                assert!(from == reached && from < to, "{length}");
-                assert!(
-                    (from == 0. || from >= (start + 51) as f32) && (to == length as f32 || to <= (start + 461) as f32)
-                );
-                reached = to;
-            }
-            assert_eq!(reached, length as f32);
-        }
-    }
 }

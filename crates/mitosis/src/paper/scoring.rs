@@ -2,12 +2,12 @@
 
 use anyhow::{Context, Result, bail};
 use whyslide_dataset::MarkedImage;
-use whyslide_nn::{Frozen, Progress};
+use whyslide_nn::Frozen;
 use whyslide_slide::Tissue;
 
 use super::{FasterRcnn, Rect};
 use crate::{
-    Detector, Networks,
+    Detector, Networks, Settings,
     scoring::{Counts, Matching, curve},
 };
 
@@ -67,29 +67,26 @@ pub(super) fn best_thresholds(images: &[Boxes], usual_area: f32) -> Option<(f32,
 }
 
 impl FasterRcnn<Frozen> {
-    /// Over whole images.
-    pub(super) fn boxes_in(&self, images: &[&MarkedImage], floor: f32, progress: &dyn Progress) -> Result<Vec<Boxes>> {
-        let of_image = |image: &&MarkedImage| {
-            let slide = image.open()?;
-            let tissue = Tissue::of(&slide).with_context(|| image.path.display().to_string())?;
-            let found =
-                self.boxes(floor, &slide, &tissue, &|_| ()).with_context(|| image.path.display().to_string())?;
-            progress.advance(1);
-            let found = found.iter().map(|one| (one.rect, one.score)).collect();
-            Ok(Boxes { found, truth: self.settings.truth(image, &slide), area_mm2: tissue.area_mm2() })
+    /// Over the whole image. Errors name the file.
+    pub(super) fn boxes_in(&self, image: &MarkedImage, settings: &Settings, floor: f32) -> Result<Boxes> {
+        let slide = image.open()?;
+        let scan = || {
+            settings.admit(slide.scale())?;
+            let tissue = Tissue::of(&slide)?;
+            let found = self.boxes(floor, &slide, &tissue, &|_| ())?.iter().map(|one| (one.rect, one.score)).collect();
+            anyhow::Ok(Boxes { found, truth: self.settings.truth(image, &slide), area_mm2: tissue.area_mm2() })
         };
-        images.iter().map(of_image).collect()
+        scan().with_context(|| image.path.display().to_string())
     }
 }
 
 impl Detector {
-    /// Each image's counts by the paper's rule, at the threshold.
-    pub fn counts_by_overlap(&self, images: &[&MarkedImage], progress: &dyn Progress) -> Result<Vec<Counts>> {
+    /// The image's candidates, matched to its marks by the paper's rule.
+    pub fn matching_by_overlap(&self, image: &MarkedImage) -> Result<Matching> {
         let Networks::FasterRcnn(network) = &self.networks else {
             bail!("the default detector finds points, not boxes")
         };
-        let boxes = network.boxes_in(images, self.settings.threshold, progress)?;
-        Ok(boxes.iter().map(|image| image.matching(HIT_OVERLAP, 0.).counts(self.settings.threshold)).collect())
+        Ok(network.boxes_in(image, &self.settings, self.settings.floor)?.matching(HIT_OVERLAP, 0.))
     }
 }
 

@@ -134,7 +134,9 @@ pub(crate) fn calibrate(
 ) -> Result<()> {
     progress.begin("Choosing thresholds", lessons.val.len());
     network.settings.least_area = 0.;
-    let boxes = network.frozen().boxes_in(&lessons.val, 0., progress)?;
+    let frozen = network.frozen();
+    let boxes = lessons.val.iter().map(|image| frozen.boxes_in(image, settings, 0.).inspect(|_| progress.advance(1)));
+    let boxes = boxes.collect::<Result<Vec<_>>>()?;
     let Some((score, area)) = best_thresholds(&boxes, network.settings.box_side().powi(2)) else {
         progress
             .note(&format!("The threshold stays at {}: no mitosis was found in the val images", settings.threshold));

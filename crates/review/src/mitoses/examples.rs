@@ -57,7 +57,8 @@ pub struct LibraryFile {
 }
 
 impl LibraryFile {
-    pub const FORMAT: Format = Format { kind: "prototype library", version: 1 };
+    /// Only Wendland kernels need version 2.
+    pub const FORMAT: Format = Format { kind: "prototype library", version: 2 };
 
     pub fn open(path: &Path) -> Result<Self> {
         Self::decode(&whyslide_store::read(path)?)
@@ -81,7 +82,8 @@ impl LibraryFile {
         for (index, cell) in self.cells().iter().enumerate() {
             tensors.put_bytes(&format!("picture.{index}"), cell.picture.0.clone());
         }
-        write_whole(path, tensors.encode(Self::FORMAT, self)?)
+        let version = if self.library.kernel.is_gaussian() { 1 } else { 2 };
+        write_whole(path, tensors.encode(Format { version, ..Self::FORMAT }, self)?)
     }
 
     /// Identifies the prototypes, their weights and their labels.
