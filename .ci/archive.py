@@ -12,7 +12,14 @@ import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-TEXTS = ["README.md", "CHANGELOG.md", "LICENSE-APACHE", "LICENSE-MIT", "crates/starter/README.md"]
+TEXTS = [
+    "README.md",
+    "CHANGELOG.md",
+    "LICENSE-APACHE",
+    "LICENSE-MIT",
+    "crates/starter/README.md",
+    "crates/viewer/page/vendor/openseadragon.LICENSE.txt",
+]
 COMPLETIONS = {"bash": "whyslide.bash", "zsh": "_whyslide", "fish": "whyslide.fish", "powershell": "whyslide.ps1"}
 NOTICE = """libopenslide is OpenSlide, unchanged from openslide-bin {version}, under the GNU LGPL 2.1.
 Its source, and that of the libraries in it, is at https://github.com/openslide/openslide-bin/releases.

@@ -174,6 +174,7 @@ impl Command {
                 let pages = crate::demo(&output, common.seed, bars)?;
                 bars.clear();
                 say!("The image is painted, not real tissue; the models and their explanations are the real ones.");
+                say!("To review its calls in the browser: whyslide view {}", output.display());
                 say!("Regions: {}", std::path::absolute(pages.regions)?.display());
                 say!("Report: {}", std::path::absolute(pages.mitoses)?.display());
             }

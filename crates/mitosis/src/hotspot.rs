@@ -41,24 +41,84 @@ impl Hotspot {
     }
 }
 
-/// The figures of a fullest window. Some such window has a figure on its left edge and one on its top edge.
-fn fullest(figures: &[Point], width: f64, height: f64) -> Vec<Point> {
-    let mut by_x = figures.to_vec();
-    by_x.sort_by(|a, b| a.x.total_cmp(&b.x));
-    // The figures in a strip as wide as the window, from top to bottom.
-    let (mut strip, mut entering, mut best) = (Vec::<Point>::new(), by_x.iter().peekable(), Vec::new());
-    for left in &by_x {
-        while let Some(&at) = entering.next_if(|at| at.x <= left.x + width) {
-            strip.insert(strip.partition_point(|other| other.y < at.y), at);
-        }
-        strip.retain(|at| at.x >= left.x);
-        let mut end = 0;
-        for (start, top) in strip.iter().enumerate() {
-            end += strip[end..].iter().take_while(|at| at.y <= top.y + height).count();
-            if end - start > best.len() {
-                best = strip[start..end].to_vec();
-            }
+/// The sum of a run of leaves, and the largest sum of its first few, with the leaf where that ends.
+#[derive(Clone, Copy)]
+struct Node {
+    sum: i32,
+    peak: i32,
+    leaf: usize,
+}
+
+/// Counts that change by whole ranges, and their first maximum. Each leaf holds the step from the count before it.
+struct Counts(Vec<Node>);
+
+impl Counts {
+    fn new(length: usize) -> Self {
+        let leaves = (length + 1).next_power_of_two();
+        let first_leaf = |node: usize| (node.max(1) << (leaves.ilog2() - node.max(1).ilog2())) - leaves;
+        Self((0..2 * leaves).map(|node| Node { sum: 0, peak: 0, leaf: first_leaf(node) }).collect())
+    }
+
+    fn add_from(&mut self, leaf: usize, step: i32) {
+        let mut node = self.0.len() / 2 + leaf;
+        let sum = self.0[node].sum + step;
+        self.0[node] = Node { sum, peak: sum, leaf };
+        while node > 1 {
+            node /= 2;
+            let (left, right) = (self.0[2 * node], self.0[2 * node + 1]);
+            let best =
+                if left.sum + right.peak > left.peak { Node { peak: left.sum + right.peak, ..right } } else { left };
+            self.0[node] = Node { sum: left.sum + right.sum, ..best };
         }
     }
-    best
+}
+
+/// The figures of a fullest window. Some such window has a figure on its left edge and one on its top edge.
+///
+/// A strip as wide as the window sweeps to the right, keeping the count for every top edge. That is fast enough to
+/// follow the viewer's slider.
+fn fullest(figures: &[Point], width: f64, height: f64) -> Vec<Point> {
+    let (mut by_x, mut tops) = (figures.to_vec(), figures.iter().map(|at| at.y).collect::<Vec<_>>());
+    by_x.sort_by(|a, b| a.x.total_cmp(&b.x));
+    tops.sort_by(f64::total_cmp);
+    let tally = |counts: &mut Counts, at: &Point, step: i32| {
+        counts.add_from(tops.partition_point(|top| top + height < at.y), step);
+        counts.add_from(tops.partition_point(|&top| top <= at.y), -step);
+    };
+    let (mut counts, mut entering, mut best) =
+        (Counts::new(tops.len()), by_x.iter().peekable(), (0, Point { x: 0., y: 0. }));
+    for left in &by_x {
+        while let Some(at) = entering.next_if(|at| at.x <= left.x + width) {
+            tally(&mut counts, at, 1);
+        }
+        let Node { peak, leaf, .. } = counts.0[1];
+        if peak > best.0 {
+            best = (peak, Point { x: left.x, y: tops[leaf] });
+        }
+        tally(&mut counts, left, -1);
+    }
+    let Point { x, y } = best.1;
+    by_x.into_iter().filter(|at| (x..=x + width).contains(&at.x) && (y..=y + height).contains(&at.y)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng};
+
+    use super::*;
+
+    #[test]
+    fn no_window_holds_more() {
+        for seed in 0..300 {
+            let rng = &mut ChaCha8Rng::seed_from_u64(seed);
+            // A coarse grid, so that figures share edges and windows tie.
+            let mut place = || f64::from(rng.random_range(0..30));
+            let figures: Vec<_> = (0..seed % 60).map(|_| Point { x: place(), y: place() }).collect();
+            let count = |x: f64, y: f64| {
+                figures.iter().filter(|at| (x..=x + 8.).contains(&at.x) && (y..=y + 6.).contains(&at.y)).count()
+            };
+            let most = (0..900).map(|place| count(f64::from(place % 30), f64::from(place / 30))).max().unwrap();
+            assert_eq!(fullest(&figures, 8., 6.).len(), most, "seed {seed}");
+        }
+    }
 }

@@ -9,7 +9,7 @@ use whyslide_dataset::Label;
 use whyslide_mitosis::{Hotspot, scoring::HIT_RADIUS};
 use whyslide_slide::{Point, Scale};
 
-use super::{Mark, Review, Specimen, Window, specimen::Ground, window::rim_of_fullest};
+use super::{Mark, Review, Specimen, Window, specimen::Ground};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -194,12 +194,11 @@ impl Specimen {
     }
 
     fn fullest(&self, cells: &[Cell], ground: &Ground) -> Window {
-        let (record, size) = (&self.findings.record, &self.findings.record.hotspot);
-        let counted: Vec<Point> = cells.iter().filter(|cell| cell.counts()).map(|cell| cell.at).collect();
-        let mut rim = rim_of_fullest(&counted, size.width, size.height);
-        if let Some([from, to]) = ground.region.as_ref().and_then(|region| region.bounds).filter(|_| rim.is_empty()) {
-            rim.push(Point { x: (from.x + to.x) / 2., y: (from.y + to.y) / 2. });
+        let mut counted: Vec<Point> = cells.iter().filter(|cell| cell.counts()).map(|cell| cell.at).collect();
+        if let Some([from, to]) = ground.region.as_ref().and_then(|region| region.bounds).filter(|_| counted.is_empty())
+        {
+            counted.push(Point { x: (from.x + to.x) / 2., y: (from.y + to.y) / 2. });
         }
-        Window::from(&Hotspot::find(&rim, record.settings.area_mm2, &self.blank, &ground.tissue))
+        Window::from(&Hotspot::find(&counted, self.findings.record.settings.area_mm2, &self.blank, &ground.tissue))
     }
 }
