@@ -25,7 +25,7 @@ def folded(model: nn.Module) -> nn.Module:
     for parent in list(model.modules()):
         children = list(parent.named_children())
         for (_, conv), (name, norm) in zip(children, children[1:], strict=False):
-            if isinstance(norm, FrozenBatchNorm2d):
+            if isinstance(conv, nn.Conv2d) and isinstance(norm, FrozenBatchNorm2d):
                 statistics = (norm.running_mean, norm.running_var, norm.eps, norm.weight, norm.bias)
                 conv.weight, conv.bias = nn.utils.fuse_conv_bn_weights(conv.weight, None, *statistics)
                 setattr(parent, name, nn.Identity())
