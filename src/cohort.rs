@@ -7,15 +7,14 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 use whyslide_dataset::{Sample, read_sheet};
-use whyslide_review::{Findings, ImageFolder, Job, check_results_folder, merge};
-use whyslide_slide::{GivenScale, Scale, Slide};
-use whyslide_store::{file_stamp, fingerprint};
+use whyslide_review::{ImageFolder, Job, check_results_folder, merge};
+use whyslide_slide::{GivenScale, Scale};
+use whyslide_store::fingerprint;
 
 use crate::{
     Counter, Limit, Outcome, Progress,
-    batch::{Advance, Task, run_each},
-    count::{find, write_unexplained},
-    mitosis::{self, Done, Engine},
+    batch::run_each,
+    mitosis::{self, Done, run::Detection},
 };
 
 /// Slides whose results go into one folder, with one table and one library of examples.
@@ -101,18 +100,34 @@ impl Cohort {
     ) -> Result<Outcome<Done>> {
         let member =
             self.members().find(|member| member.key == key).with_context(|| format!("no slide has the key {key}"))?;
-        let outcome = run_each(&Counting(self, counter.engine()), &[member.slide.into()], results, progress)?.remove(0);
+        let outcome = self.count(&[member.slide.into()], counter, results, progress)?.remove(0);
         if let Err(error) = &outcome.result {
             outcome.folder.fail(error)?;
         }
         Ok(outcome)
     }
 
+    fn count(
+        &self,
+        slides: &[PathBuf],
+        counter: &Counter,
+        results: &Path,
+        progress: &dyn Progress,
+    ) -> Result<Vec<Outcome<Done>>> {
+        let setup_of = &|slide: &Path| (self.settings[slide].0, self.settings[slide].1.as_ref());
+        run_each(
+            &Detection { images: &self.slides, setup_of, engine: counter.engine(), ready: None },
+            slides,
+            results,
+            progress,
+        )
+    }
+
     /// Every slide's job, then the explanations, from one library for all results in the folder, and the table.
     pub fn detect(&self, counter: &Counter, results: &Path, progress: &dyn Progress) -> Result<Vec<Outcome<Done>>> {
         let (engine, run) = (counter.engine(), &counter.run(results, progress));
         self.prepare(results)?;
-        let mut outcomes = run_each(&Counting(self, engine), &self.slides, results, progress)?;
+        let mut outcomes = self.count(&self.slides, counter, results, progress)?;
         merge(results)?;
         if outcomes.iter().any(|outcome| outcome.result.is_ok()) {
             let explained = mitosis::explain(engine, None, run)?.into_iter();
@@ -130,32 +145,4 @@ impl Cohort {
 
 fn short_hash(bytes: &[u8]) -> String {
     fingerprint([bytes])[..16].into()
-}
-
-struct Counting<'a>(&'a Cohort, &'a Engine);
-
-fn done(findings: Findings) -> Done {
-    Done { mitoses: findings.accepted().len(), record: findings.record }
-}
-
-impl Task for Counting<'_> {
-    type Done = Done;
-    const JOB: Job = Job::Mitoses;
-
-    fn settings(&self, image: &Path) -> Result<String> {
-        let (Self(cohort, engine), (scale, limit)) = (self, &self.0.settings[image]);
-        let polygons = limit.as_ref().map(|limit| file_stamp(&limit.file_for(image, &cohort.slides)?)).transpose()?;
-        let classes = limit.as_ref().map(|limit| &limit.classes);
-        Ok(format!("{:?}", (&engine.model, engine.settings(), engine.painted, scale, polygons, classes)))
-    }
-
-    fn run(&self, image: &Path, folder: &ImageFolder, advance: Advance) -> Result<Done> {
-        let (Self(cohort, engine), (scale, limit)) = (self, &self.0.settings[image]);
-        let mut findings = find(image, &Slide::open(image, *scale)?, engine, limit.as_ref(), &cohort.slides, advance)?;
-        write_unexplained(&mut findings, engine, folder).map(|()| done(findings))
-    }
-
-    fn recall(&self, folder: &ImageFolder) -> Result<Done> {
-        Findings::open(folder).map(done)
-    }
 }

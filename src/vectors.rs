@@ -1,8 +1,8 @@
 //! Prototypes for any model, from its features and scores.
 
-use std::{collections::HashSet, path::Path};
+use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 use serde::Deserialize;
 use whyslide_prototypes::{Candidates, Explanation, Fidelity, Id, Library, Method, Settings, Shape, fit};
@@ -41,17 +41,8 @@ impl Rows<'_> {
 
     /// `ids` name the rows; by default their numbers do.
     pub fn candidates(&self, ids: Option<Vec<Id>>) -> Result<Candidates> {
-        let (count, scores) = (self.count()?, self.scores.context("the rows have no scores")?);
-        let (ids, mut seen) = (ids.unwrap_or_else(|| (0..count as i64).map(Id::Number).collect()), HashSet::new());
-        ensure!(ids.len() == count, "there are {count} rows, but {} ids", ids.len());
-        if let Some(id) = ids.iter().find(|&id| !seen.insert(id)) {
-            bail!("the id {id} is there twice");
-        }
-        let mut candidates = Candidates::default();
-        for (row, (id, features)) in ids.into_iter().zip(self.features.chunks(self.length)).enumerate() {
-            candidates.push(id, features, scores[row]).with_context(|| format!("row {row}"))?;
-        }
-        Ok(candidates)
+        self.count()?;
+        Candidates::of_rows(self.features, self.length, self.scores.context("the rows have no scores")?, ids)
     }
 }
 

@@ -46,8 +46,10 @@ impl Progress for Bars {
             && last.elapsed() >= LOG_EVERY
         {
             *last = Instant::now();
-            let percent = 100 * bar.position() / bar.length().unwrap_or(0).max(1);
-            eprintln!("{}: {percent}%, {} left {}", bar.prefix(), HumanDuration(bar.eta()), bar.message());
+            let (done, all) = (bar.position().max(1), bar.length().unwrap_or(0).max(1));
+            // The bar's own estimate follows the last few seconds, and is far off when steps come in bursts.
+            let left = bar.elapsed().mul_f64(all.saturating_sub(done) as f64 / done as f64);
+            eprintln!("{}: {}%, {} left {}", bar.prefix(), 100 * done / all, HumanDuration(left), bar.message());
         }
     }
 

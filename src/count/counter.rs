@@ -8,12 +8,12 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use whyslide_slide::{GivenScale, image_files};
 
-use super::{Count, PIXELS, find};
+use super::{Count, PIXELS};
 use crate::{
     Image, Limit, Outcome, Progress,
     batch::file_name,
     in_shares,
-    mitosis::{self, Done, Engine, HOTSPOT_MM2, Inputs, Model, Run, library_beside, starter_model},
+    mitosis::{self, Done, Engine, HOTSPOT_MM2, Inputs, Model, Run, library_beside, run::find, starter_model},
 };
 
 /// The settings of a [`Counter`]. The default is the starter model, as it is.

@@ -6,7 +6,7 @@ mod evaluate;
 mod library;
 mod pool;
 mod reproduce;
-mod run;
+pub(crate) mod run;
 mod training;
 mod views;
 

@@ -107,17 +107,44 @@ pub struct Inputs<'a> {
     pub limit: Option<&'a Limit>,
 }
 
-struct Detection<'a> {
-    inputs: Inputs<'a>,
-    scale_of: &'a (dyn Fn(&Path) -> GivenScale + Sync),
-    engine: &'a Engine,
-    explainer: Explainer,
+/// An image's scale, and where to count in it.
+pub(crate) type Setup<'a> = (GivenScale, Option<&'a Limit>);
+
+pub(crate) struct Detection<'a> {
+    /// All of the run, which a folder of regions must tell apart.
+    pub images: &'a [PathBuf],
+    pub setup_of: &'a (dyn Fn(&Path) -> Setup<'a> + Sync),
+    pub engine: &'a Engine,
+    /// A library that needs no fitting.
+    pub ready: Option<Explainer>,
 }
 
-impl Detection<'_> {
-    fn region_file(&self, image: &Path) -> Result<Option<PathBuf>> {
-        self.inputs.limit.map(|limit| limit.file_for(image, self.inputs.images)).transpose()
-    }
+/// `images` are the others of the same run.
+pub(crate) fn find(
+    path: &Path,
+    slide: &Slide,
+    engine: &Engine,
+    limit: Option<&Limit>,
+    images: &[PathBuf],
+    advance: Advance,
+) -> Result<Findings> {
+    let Some(limit) = limit else { return engine.findings(path, slide, None, advance) };
+    let file = limit.file_for(path, images)?;
+    engine.findings(path, slide, Some((&file, limit.region(&file, slide)?)), advance)
+}
+
+/// Writes one image's results, with the fade maps that come unasked.
+pub(crate) fn write(
+    findings: &mut Findings,
+    engine: &Engine,
+    ready: Option<&Explainer>,
+    folder: &ImageFolder,
+) -> Result<()> {
+    let (mut by_doubt, threshold) = (findings.carded(), findings.record.settings.threshold);
+    by_doubt.sort_by_key(|&index| (findings.figures[index].score - threshold).abs().to_bits());
+    engine.add_fade_maps(findings, by_doubt.into_iter().take(FADE_MAPS))?;
+    findings.save(folder)?;
+    publish(folder, findings, ready.unwrap_or(&Explainer::Missing(NOT_YET.into())))
 }
 
 impl Task for Detection<'_> {
@@ -125,25 +152,16 @@ impl Task for Detection<'_> {
     const JOB: Job = Job::Mitoses;
 
     fn settings(&self, image: &Path) -> Result<String> {
-        let (engine, polygons) = (self.engine, self.region_file(image)?.map(|file| file_stamp(&file)).transpose()?);
-        let classes = self.inputs.limit.map(|limit| &limit.classes);
-        Ok(format!(
-            "{:?}",
-            (&engine.model, engine.settings(), engine.painted, (self.scale_of)(image), polygons, classes)
-        ))
+        let (engine, (scale, limit)) = (self.engine, (self.setup_of)(image));
+        let polygons = limit.map(|limit| file_stamp(&limit.file_for(image, self.images)?)).transpose()?;
+        let classes = limit.map(|limit| &limit.classes);
+        Ok(format!("{:?}", (&engine.model, engine.settings(), engine.painted, scale, polygons, classes)))
     }
 
     fn run(&self, image: &Path, folder: &ImageFolder, advance: Advance) -> Result<Done> {
-        let (slide, file) = (Slide::open(image, (self.scale_of)(image))?, self.region_file(image)?);
-        let region =
-            self.inputs.limit.zip(file.as_deref()).map(|(limit, file)| limit.region(file, &slide)).transpose()?;
-        let mut findings = self.engine.findings(image, &slide, file.as_deref().zip(region), advance)?;
-        let (mut by_doubt, threshold) = (findings.carded(), findings.record.settings.threshold);
-        by_doubt.sort_by_key(|&index| (findings.figures[index].score - threshold).abs().to_bits());
-        self.engine.add_fade_maps(&mut findings, by_doubt.into_iter().take(FADE_MAPS))?;
-        findings.save(folder)?;
-        publish(folder, &findings, &self.explainer)?;
-        Ok(Done::new(findings))
+        let (scale, limit) = (self.setup_of)(image);
+        let mut findings = find(image, &Slide::open(image, scale)?, self.engine, limit, self.images, advance)?;
+        write(&mut findings, self.engine, self.ready.as_ref(), folder).map(|()| Done::new(findings))
     }
 
     fn recall(&self, folder: &ImageFolder) -> Result<Done> {
@@ -172,10 +190,13 @@ fn detect_at(
     let (offered, settings) = (run.offered()?, engine.settings());
     let ready =
         offered.as_ref().filter(|offered| offered.file.suits(&engine.model, settings.threshold, settings.floor));
-    let explainer =
-        ready.map_or(Explainer::Missing(NOT_YET.into()), |offered| Explainer::Library(offered.file.clone()));
-    let mut outcomes =
-        run_each(&Detection { inputs, scale_of, engine, explainer }, inputs.images, run.results, run.progress)?;
+    let ready = ready.map(|offered| Explainer::Library(offered.file.clone()));
+    let mut outcomes = run_each(
+        &Detection { images: inputs.images, setup_of: &|image| (scale_of(image), inputs.limit), engine, ready },
+        inputs.images,
+        run.results,
+        run.progress,
+    )?;
     let explained = run.explain_all(&mut outcomes.iter_mut().collect::<Vec<_>>(), offered.as_ref(), engine, false);
     merge(run.results)?;
     explained.map(|()| outcomes)

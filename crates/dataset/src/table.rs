@@ -39,7 +39,8 @@ pub(crate) fn read_text(path: &Path) -> Result<String> {
     let bytes = whyslide_store::read(path)?;
     let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
     ensure!(!malformed, "{} is not UTF-8 text: save it as UTF-8 (in a spreadsheet, \"CSV UTF-8\")", path.display());
-    Ok(text.into())
+    // The CSV reader would count a line that ends in CRLF only once the next has begun.
+    Ok(text.replace("\r\n", "\n"))
 }
 
 /// A number with a decimal point or comma, unless the comma could be separating thousands.

@@ -101,3 +101,9 @@ fn folds_keep_cases_together_and_none_is_empty() {
     }
     assert!(folds_by_case(&["a", "a", "b"], 3, rng).is_err());
 }
+
+#[test]
+fn lines_are_numbered_alike_however_they_end() {
+    let error = read(IMAGES, POINTS.replace("non-mitosis", "maybe").replace('\n', "\r\n")).unwrap_err();
+    assert!(error.contains("line 3: the label"), "{error}");
+}

@@ -1,6 +1,6 @@
-use std::fmt;
+use std::{collections::HashSet, fmt};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -35,6 +35,20 @@ pub(crate) struct Row {
 }
 
 impl Candidates {
+    /// `features` holds a row of `length` for each score. The `ids` default to the rows' numbers.
+    pub fn of_rows(features: &[f32], length: usize, scores: &[f32], ids: Option<Vec<Id>>) -> Result<Self> {
+        let (count, mut seen, mut candidates) = (scores.len(), HashSet::new(), Self::default());
+        let ids = ids.unwrap_or_else(|| (0..count as i64).map(Id::Number).collect());
+        ensure!(ids.len() == count, "there are {count} rows, but {} ids", ids.len());
+        if let Some(id) = ids.iter().find(|&id| !seen.insert(id)) {
+            bail!("the id {id} is there twice");
+        }
+        for (row, ((id, features), &score)) in ids.into_iter().zip(features.chunks(length)).zip(scores).enumerate() {
+            candidates.push(id, features, score).with_context(|| format!("row {row}"))?;
+        }
+        Ok(candidates)
+    }
+
     pub fn push(&mut self, id: Id, features: &[f32], score: f32) -> Result<()> {
         let length = self.rows.first().map_or(features.len(), |row| row.direction.len());
         ensure!(features.len() == length, "it has {} features, but the first row has {length}", features.len());

@@ -1,7 +1,6 @@
 //! Candidates from NumPy: `features` (n×d), `scores` (n) and optionally `ids` (n).
 
 use std::{
-    collections::HashSet,
     fs::File,
     io::{BufReader, Read},
     path::Path,
@@ -30,18 +29,7 @@ fn read(path: &Path) -> Result<Candidates> {
     };
     let (shape, scores) = floats(archive, "scores")?;
     ensure!(shape == [count] || shape == [count, 1], "scores has shape {shape:?}, but features has {count} rows");
-    let ids = ids(archive).context("cannot read ids")?.unwrap_or_else(|| (0..count as i64).map(Id::Number).collect());
-    ensure!(ids.len() == count, "there are {} ids, but features has {count} rows", ids.len());
-    let mut seen = HashSet::new();
-    if let Some(id) = ids.iter().find(|&id| !seen.insert(id)) {
-        bail!("the id {id} is there twice");
-    }
-
-    let mut candidates = Candidates::default();
-    for (row, ((id, features), score)) in ids.into_iter().zip(features.chunks(length)).zip(scores).enumerate() {
-        candidates.push(id, features, score).with_context(|| format!("row {row}"))?;
-    }
-    Ok(candidates)
+    Candidates::of_rows(&features, length, &scores, ids(archive).context("cannot read ids")?)
 }
 
 fn kind(array: &NpyFile<impl Read>) -> Result<(TypeChar, u64)> {
