@@ -63,7 +63,7 @@ fn cross_validation_scores_each_case_unseen_and_refuses_a_trained_start() {
     let result = desk.run(&format!("mitosis eval data --folds 2 --from blank.safetensors --json {BRIEF}")).json();
     assert_eq!(list(&result["cases"]).iter().map(|case| &case["case"]).collect::<Vec<_>>(), ["painted0", "painted1"]);
     assert!(list(&result["overlap"]).is_empty() && result["models"][0] != result["models"][1]);
-    desk.run("mitosis eval data --folds 2 --from starter").fails(1, &["starts from ImageNet weights"]);
+    desk.run("mitosis eval data --folds 2 --from starter").fails(1, &["starts from a pretrained backbone"]);
 }
 
 #[test]
