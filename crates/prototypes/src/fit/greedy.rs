@@ -6,9 +6,19 @@ use super::{Problem, Term, least_squares::LeastSquares};
 
 /// Candidates tried as centres.
 const MOST_CENTRES: usize = 1200;
-/// The kernels tried at each centre, by how many rows they reach: this share, but at least this number. Wider ones
-/// would fit with fewer prototypes, but those would no longer resemble what they explain.
-const REACHES: [(f32, usize); 4] = [(0.02, 3), (0.05, 5), (0.1, 8), (0.2, 12)];
+
+/// Wider kernels fit more easily, but their prototypes are less like what they explain.
+#[derive(Clone, Copy)]
+pub(super) struct Breadth {
+    /// The share of the rows that each kernel tried at a centre reaches.
+    reaches: [f32; 4],
+    most_prototypes: usize,
+}
+
+pub(super) const NARROW: Breadth = Breadth { reaches: [0.02, 0.05, 0.1, 0.2], most_prototypes: 95 };
+pub(super) const WIDE: Breadth = Breadth { reaches: [0.04, 0.1, 0.2, 0.4], most_prototypes: 150 };
+/// Each kernel reaches at least this many rows.
+const FEWEST_REACHED: [usize; 4] = [3, 5, 8, 12];
 /// A prototype must remove this share of the targets' mean square.
 const LEAST_GAIN: f32 = 1e-5;
 /// Stands in for the reach among candidates whose features coincide.
@@ -22,7 +32,7 @@ struct Offer {
 }
 
 impl Offer {
-    fn new(problem: &Problem, centre: usize) -> Self {
+    fn new(problem: &Problem, centre: usize, reaches: [f32; 4]) -> Self {
         let mut nearest: Vec<(f32, u32)> = problem
             .distances(centre)
             .into_iter()
@@ -30,7 +40,8 @@ impl Offer {
             .filter(|(distance, _)| distance.is_finite())
             .collect();
         nearest.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
-        let kernels = REACHES.map(|(share, fewest)| {
+        let kernels = [0, 1, 2, 3].map(|size| {
+            let (share, fewest) = (reaches[size], FEWEST_REACHED[size]);
             let count = ((share * nearest.len() as f32) as usize).max(fewest).min(nearest.len());
             let concentration = 0.999 * problem.kernel.limit / nearest[count - 1].0.max(LEAST_REACH);
             let values = nearest
@@ -55,11 +66,12 @@ impl Offer {
     }
 }
 
-pub(super) fn select(problem: &Problem) -> Vec<Term> {
+pub(super) fn select(problem: &Problem, breadth: Breadth) -> Vec<Term> {
     let centres: Vec<usize> =
         (0..problem.learnt_from).filter(|&row| problem.may_be_prototype(row)).take(MOST_CENTRES).collect();
-    let mut offers: Vec<Offer> = centres.into_par_iter().map(|centre| Offer::new(problem, centre)).collect();
-    let (mut squares, most) = (LeastSquares::new(problem, problem.learnt_from), problem.settings.most_prototypes);
+    let mut offers: Vec<Offer> =
+        centres.into_par_iter().map(|centre| Offer::new(problem, centre, breadth.reaches)).collect();
+    let (mut squares, most) = (LeastSquares::new(problem, problem.learnt_from), breadth.most_prototypes);
     // A later choice can push an earlier one to size zero, which frees its place.
     while squares.in_use().count() < most && squares.terms.len() < 2 * most {
         let residuals = squares.residuals();

@@ -18,6 +18,8 @@ const MOST_CANDIDATES: usize = 10_000;
 /// One in this many is set aside for early stopping, once there are enough to spare.
 const SET_ASIDE: usize = 6;
 const ENOUGH_TO_SPARE: usize = 300;
+/// The R² below which wider kernels are tried.
+const FAITHFUL: f64 = 0.95;
 
 /// A way to fit, whatever the scores.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -55,8 +57,6 @@ pub struct Settings {
     pub shares_concentration: bool,
     /// Whether the second loss is used.
     pub separates: bool,
-    /// For the greedy start.
-    pub most_prototypes: usize,
     /// Fit each candidate without its own kernel, for libraries that are not to let a candidate explain itself.
     pub leave_self_out: bool,
     pub seed: u64,
@@ -76,7 +76,6 @@ impl Settings {
             widest: 1.,
             shares_concentration: false,
             separates: true,
-            most_prototypes: 95,
             leave_self_out: false,
             seed: 0,
         }
@@ -126,7 +125,14 @@ pub fn fit(candidates: &Candidates, settings: &Settings) -> Result<Fitted> {
     let terms = if settings.method.paper {
         alternate::refine(&problem, everyone::start(&problem), rng)
     } else {
-        least_squares::resize(&problem, alternate::refine(&problem, greedy::select(&problem), rng))
+        let mut attempt = |breadth| {
+            let terms = alternate::refine(&problem, greedy::select(&problem, breadth), rng);
+            (problem.r2_of_others(&terms), terms)
+        };
+        // Close look-alikes are worth having only while they still account for the scores.
+        let narrow = attempt(greedy::NARROW);
+        let wide = (narrow.0 < FAITHFUL).then(|| attempt(greedy::WIDE)).filter(|wide| wide.0 > narrow.0);
+        least_squares::resize(&problem, wide.unwrap_or(narrow).1)
     };
     ensure!(
         !terms.is_empty(),

@@ -5,6 +5,7 @@ use crate::{
     ShiftedBoxCox,
     candidates::{Row, distance},
     kernel::Kernel,
+    r2,
 };
 
 /// What is to be fitted. The rows are in random order; the first ones are learnt from, the rest judge.
@@ -61,6 +62,19 @@ impl<'a> Problem<'a> {
             all[centre] = f32::INFINITY;
         }
         all
+    }
+
+    /// R² on the rows that judge, none of which is explained by its own term.
+    pub fn r2_of_others(&self, terms: &[Term]) -> f64 {
+        let pair = |row: usize| {
+            let part = |term: &Term| {
+                let apart = distance(&self.rows[row].direction, &self.rows[term.centre].direction);
+                self.sign(term.centre) * term.size * self.kernel.at(term.concentration, apart)
+            };
+            let estimate: f32 = terms.iter().filter(|term| term.centre != row).map(part).sum();
+            (f64::from(self.targets[row]), f64::from(estimate))
+        };
+        r2(self.judges().map(pair).collect::<Vec<_>>().into_iter()).unwrap_or(0.)
     }
 
     /// What the term adds to each row's estimate for each unit of its size.
