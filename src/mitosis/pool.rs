@@ -69,7 +69,7 @@ impl Pool {
         self.fit_examples(
             candidates,
             Examples { model: model.into(), pixel: PICTURE_PIXEL, cells },
-            settings,
+            self.method.settings(settings.threshold, settings.floor),
             |member| member.figure.picture.is_none(),
         )
     }
@@ -103,6 +103,8 @@ impl Pool {
             candidates.push(prototype.id.clone(), &features, score)?;
         }
         let is_new = |member: &Member| !examples.cells.iter().any(|cell| cell.origin.is_same_cell(&member.origin));
+        let settings =
+            Method { kernel: file.library.kernel, ..self.method }.settings(settings.threshold, settings.floor);
         self.fit_examples(candidates, Examples { model: model.into(), ..examples.clone() }, settings, is_new)
     }
 
@@ -111,17 +113,13 @@ impl Pool {
         &self,
         mut candidates: Candidates,
         examples: Examples,
-        settings: RunSettings,
+        settings: Settings,
         also: impl Fn(&Member) -> bool,
     ) -> Result<LibraryFile> {
         for Member { figure, .. } in self.members.values().filter(|member| also(member)) {
             candidates.push_unselectable(&figure.features, figure.score)?;
         }
-        let settings = Settings {
-            leave_self_out: true,
-            seed: self.seed,
-            ..self.method.settings(settings.threshold, settings.floor)
-        };
+        let settings = Settings { leave_self_out: true, seed: self.seed, ..settings };
         let Fitted { library, rows } = fit(&candidates, &settings)?;
         let cells = rows.into_iter().map(|row| examples.cells[row].clone()).collect();
         Ok(LibraryFile { library, examples: Some(Examples { cells, ..examples }) })

@@ -95,3 +95,14 @@ fn the_papers_method_has_its_thresholds_and_its_table() {
     assert!(list(&table).iter().all(|row| row["r2"]["error"].is_number() && number(&row["size"]["mean"]) >= 1.));
     desk.run("prototypes ablate fit.npz").fails(1, &["one to score on"]);
 }
+
+#[test]
+fn a_refitted_library_keeps_its_kernel() {
+    let desk = Desk::new();
+    desk.paint("a.png", 1500, 1);
+    desk.run("prototypes fit a.png --mpp 0.25 -o library --kernel wendland").ok();
+    let ran = desk.run("mitosis detect a.png --mpp 0.25 --prototypes library --threshold 0.6 -o out").ok();
+    assert!(ran.err.contains("refitting"), "{}", ran.err);
+    let kept = fs::read_dir(desk.path("out/libraries")).unwrap().next().unwrap().unwrap().path();
+    assert!(!whyslide::review::LibraryFile::open(&kept).unwrap().library.kernel.is_gaussian());
+}

@@ -20,6 +20,10 @@ const SET_ASIDE: usize = 6;
 const ENOUGH_TO_SPARE: usize = 300;
 /// The R² below which wider kernels are tried.
 const FAITHFUL: f64 = 0.95;
+/// The gain in R² that is worth the longer explanations of the paper's way.
+const CLEARLY_BETTER: f64 = 0.03;
+/// The time of the paper's way grows with the square of the candidates.
+const MOST_TO_PRUNE: usize = 3000;
 
 /// A way to fit, whatever the scores.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -98,6 +102,31 @@ struct Term {
     concentration: f32,
 }
 
+fn pruned(problem: &Problem, rng: &mut ChaCha8Rng) -> Vec<Term> {
+    alternate::refine(problem, everyone::start(problem), rng)
+}
+
+/// Close look-alikes, and few of them, are worth having only while they still account for the scores.
+fn most_faithful(problem: &Problem, rng: &mut ChaCha8Rng) -> Vec<Term> {
+    let mut attempt = |breadth| {
+        let terms = alternate::refine(problem, greedy::select(problem, breadth), rng);
+        (problem.r2_of_others(&terms), terms)
+    };
+    let narrow = attempt(greedy::NARROW);
+    let wide = (narrow.0 < FAITHFUL).then(|| attempt(greedy::WIDE)).filter(|wide| wide.0 > narrow.0);
+    let (r2, terms) = wide.unwrap_or(narrow);
+    if r2 < FAITHFUL && problem.rows.len() <= MOST_TO_PRUNE {
+        let Settings { method, sparsity, locality, .. } =
+            Method { paper: true, ..problem.settings.method }.settings(0., 0.);
+        let settings = Settings { method, sparsity, locality, ..*problem.settings };
+        let papers = pruned(&Problem { settings: &settings, ..problem.clone() }, rng);
+        if problem.r2_of_others(&papers) > r2 + CLEARLY_BETTER {
+            return papers;
+        }
+    }
+    least_squares::resize(problem, terms)
+}
+
 pub fn fit(candidates: &Candidates, settings: &Settings) -> Result<Fitted> {
     let Settings { threshold, floor, .. } = *settings;
     ensure!(
@@ -119,21 +148,9 @@ pub fn fit(candidates: &Candidates, settings: &Settings) -> Result<Fitted> {
     let rows: Vec<_> = chosen.iter().map(|&index| &candidates.rows[index]).collect();
     let transform = ShiftedBoxCox::estimate(&rows.iter().map(|row| row.score).collect::<Vec<_>>(), threshold);
     let learnt_from = if rows.len() >= ENOUGH_TO_SPARE { rows.len() - rows.len() / SET_ASIDE } else { rows.len() };
-    let problem =
-        Problem::new(rows, learnt_from, transform, Kernel::new(settings.method.kernel, settings.truncation), settings);
-
-    let terms = if settings.method.paper {
-        alternate::refine(&problem, everyone::start(&problem), rng)
-    } else {
-        let mut attempt = |breadth| {
-            let terms = alternate::refine(&problem, greedy::select(&problem, breadth), rng);
-            (problem.r2_of_others(&terms), terms)
-        };
-        // Close look-alikes are worth having only while they still account for the scores.
-        let narrow = attempt(greedy::NARROW);
-        let wide = (narrow.0 < FAITHFUL).then(|| attempt(greedy::WIDE)).filter(|wide| wide.0 > narrow.0);
-        least_squares::resize(&problem, wide.unwrap_or(narrow).1)
-    };
+    let kernel = Kernel::new(settings.method.kernel, settings.truncation);
+    let problem = Problem::new(rows, learnt_from, transform, kernel, settings);
+    let terms = if settings.method.paper { pruned(&problem, rng) } else { most_faithful(&problem, rng) };
     ensure!(
         !terms.is_empty(),
         "no candidate can serve as a prototype: none is clear of the threshold and like others on its side"

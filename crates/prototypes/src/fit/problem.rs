@@ -9,6 +9,7 @@ use crate::{
 };
 
 /// What is to be fitted. The rows are in random order; the first ones are learnt from, the rest judge.
+#[derive(Clone)]
 pub(super) struct Problem<'a> {
     pub rows: Vec<&'a Row>,
     pub learnt_from: usize,
