@@ -1,4 +1,4 @@
-"""Times whyslide beside PyTorch and ONNX Runtime, in one run on the same threads, and prints a Markdown table.
+"""Times whyslide beside PyTorch and ONNX Runtime, in one run on the same threads, and prints Markdown tables.
 
     python benches/compare.py DATA
 
@@ -13,149 +13,157 @@ import statistics
 import tempfile
 import warnings
 from collections import defaultdict
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
+import timed_networks as nets
 import torch
-import torch.fx.experimental.optimization
 import torchvision
 from harness import THREADS, assemble_field, built, run, seconds
-from peers import network, optimiser, paper_distances, paper_network, training_step
+from peers import paper_distances, paper_network
 from PIL import Image
+from slides import FIELD, write_slide
 
 ROUNDS = 3
-INFERENCE = {"finder": (1, 3, 1024, 1024), "classifier": (12, 3, 96, 96)}
-TRAINING = {"finder": (24, 3, 96, 96), "classifier": (48, 3, 96, 96)}
-FIELD_SIDE = 8000  # 4 mm² at 0.25 µm/px
-FIELD_MM2 = (FIELD_SIDE * 0.25 / 1000) ** 2
+FIELD_MM2 = (FIELD * 0.25 / 1000) ** 2
+# Fields of tissue on the slide, across and down.
+SLIDE = (3, 2)
 PAPER_TILE, PAPER_STRIDE = 512, 410
+PROGRAMS = ["whyslide", "PyTorch", "ONNX Runtime"]
+# What a lesser processor would run, as arguments of `env`.
+LIMITS = {
+    "as it comes": [],
+    "floats": ["WHYSLIDE_PRECISION=f32"],
+    "AVX2 with VNNI": ["WHYSLIDE_SIMD=avx-vnni"],
+    "AVX2": ["WHYSLIDE_SIMD=avx2"],
+    "one thread": ["RAYON_NUM_THREADS=1"],
+}
+
+# The work, who did it (a peer, or whyslide under one of the limits), and the seconds.
+Timing = tuple[str, str, float]
 
 
-def pytorch_seconds(name: str) -> float:
-    """Channels-last, with batch norms folded in."""
-    model = torch.fx.experimental.optimization.fuse(network(name))
-    model = model.to(memory_format=torch.channels_last)
-    images = torch.randn(INFERENCE[name]).contiguous(memory_format=torch.channels_last)
-    with torch.inference_mode():
-        return seconds(lambda: model(images))
-
-
-def onnx_seconds(name: str, scratch: Path) -> float:
-    """The better of all threads on one input, and of one input for each thread."""
-    images, path = torch.randn(INFERENCE[name]), scratch / f"{name}.onnx"
-    torch.onnx.export(network(name), (images,), path, input_names=["images"], dynamo=False)
-    times = []
-    for at_once in (1, THREADS):
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = THREADS // at_once
-        infer = partial(onnxruntime.InferenceSession(path, options).run, None)
-        with ThreadPoolExecutor(at_once) as pool:
-            feeds = [{"images": images.numpy()}] * at_once
-            times.append(seconds(lambda: list(pool.map(infer, feeds))) / at_once)  # noqa: B023
-    return min(times)
-
-
-def step_seconds(name: str) -> float:
-    model = network(name).train().to(memory_format=torch.channels_last)
-    images = torch.randn(TRAINING[name]).contiguous(memory_format=torch.channels_last)
-    return seconds(partial(training_step, model, optimiser(model, 1e-5, 0.1), images))
+def time_networks(bench: str, scratch: Path) -> Iterator[Timing]:
+    ours = {limit: json.loads(run("env", *settings, bench)) for limit, settings in LIMITS.items()}
+    for name, shape in nets.INFERENCE.items():
+        work = f"{name}, {' × '.join(map(str, shape))}"
+        yield from ((work, limit, times[name]) for limit, times in ours.items())
+        yield work, "PyTorch", nets.pytorch_seconds(name)
+        yield work, "ONNX Runtime", nets.onnx_seconds(name, scratch)
+        work = f"the same {name}; PyTorch in bf16, ONNX Runtime in int8"
+        yield work, "as it comes", ours["as it comes"][name]
+        yield work, "PyTorch", nets.pytorch_seconds(name, torch.bfloat16)
+        yield work, "ONNX Runtime", nets.onnx_seconds(name, scratch, in_bytes=True)
+    for name, shape in nets.TRAINING.items():
+        work = f"{name} training step, {' × '.join(map(str, shape))}"
+        yield from ((work, limit, ours[limit][f"{name} step"]) for limit in ("as it comes", "AVX2", "one thread"))
+        yield work, "PyTorch", nets.step_seconds(name)
 
 
 def paper_seconds(field: Path) -> float:
-    """For the whole field, from a few of its tiles. Reading the file and merging the tiles are not charged."""
+    """For a mm², from a few of its tiles. Reading the file and merging the tiles are not charged."""
     model = torchvision.models.detection.fasterrcnn_resnet50_fpn(
         weights=None, weights_backbone=None, num_classes=2, min_size=PAPER_TILE, max_size=PAPER_TILE
     )
     model = model.eval().to(memory_format=torch.channels_last)
     tile = torchvision.transforms.functional.to_tensor(Image.open(field).crop((0, 0, PAPER_TILE, PAPER_TILE)))
-    tiles = (math.ceil((FIELD_SIDE - PAPER_TILE) / PAPER_STRIDE) + 1) ** 2
+    tiles = (math.ceil((FIELD - PAPER_TILE) / PAPER_STRIDE) + 1) ** 2
     with torch.inference_mode():
-        return seconds(lambda: model([tile]), repeats=3, warm_up=1) * tiles
+        return seconds(lambda: model([tile]), repeats=3, warm_up=1) * tiles / FIELD_MM2
 
 
-def job_seconds(*command: str | Path) -> float:
+def job_seconds(*command: str | Path, repeats: int = 1) -> float:
     """Into a fresh folder each time, since finished work would be skipped."""
 
     def job() -> None:
         with tempfile.TemporaryDirectory() as results:
-            run(*command, "-o", results)
+            run(*command, "-o", Path(results, "out"))
 
-    return seconds(job, repeats=3, warm_up=0)
-
-
-def detect_seconds(program: str, image: Path) -> float:
-    return job_seconds(program, "mitosis", "detect", image, "--mpp", "0.25")
+    return seconds(job, repeats=repeats, warm_up=0)
 
 
-def fit_seconds(program: str, scratch: Path, features: int) -> float:
-    rng = np.random.default_rng(0)
-    values = rng.normal(size=(10_000, 4)) @ rng.normal(size=(4, features)) + 2
-    cosine = values[:, 0] / np.linalg.norm(values, axis=1)
-    np.savez(scratch / "fit.npz", features=values, scores=1 / (1 + np.exp(-(cosine - cosine.mean()) / cosine.std())))
-    return seconds(lambda: run(program, "prototypes", "fit", scratch / "fit.npz", "-o", scratch / "fit"), 1, 0)
-
-
-def map_seconds(program: str, model: Path, image: Path) -> float:
-    return job_seconds(program, "regions", "map", image, "--model", model)
+def time_detection(program: str, scratch: Path) -> Iterator[Timing]:
+    detect, paper = [program, "mitosis", "detect", "--mpp", "0.25"], paper_seconds(scratch / "field.jpg")
+    area = FIELD_MM2 * math.prod(SLIDE)
+    work = f"file to report, per mm² of a slide with {area:.0f} mm² of tissue"
+    for limit, settings in LIMITS.items():
+        yield work, limit, job_seconds("env", *settings, *detect, scratch / "slide.svs") / area
+    yield work, "PyTorch", paper
+    work = f"file to report, per mm² of a {FIELD_MM2:.0f} mm² JPEG"
+    yield work, "as it comes", job_seconds(*detect, scratch / "field.jpg") / FIELD_MM2
+    yield work, "PyTorch", paper
+    yield "file to report, one 1024 px field", "as it comes", job_seconds(*detect, scratch / "small.jpg", repeats=3)
 
 
 def full_passes_seconds(model: Path, image: Path) -> float:
     """For the 2,017 passes of one 896 × 768 image, from thirteen of them."""
     pixels = torchvision.transforms.functional.to_tensor(Image.open(image))
     paper = paper_network(model).to(memory_format=torch.channels_last)
-    return seconds(lambda: paper_distances(paper, pixels, [(0, 0), (64, 32), (320, 320), (864, 736)]), 1, 1) / 13 * 2017
+    return seconds(lambda: paper_distances(paper, pixels, [(0, 0), (64, 32), (320, 320), (864, 736)]), 1, 0) / 13 * 2017
 
 
-def measure(data: Path, scratch: Path) -> dict[tuple[str, str], list[float]]:
-    program, networks, field = built("--bin", "whyslide"), built("--bench", "networks"), scratch / "field.jpg"
-    assemble_field(data, FIELD_SIDE).save(field, quality=90)
-    Image.open(field).crop((0, 0, 1024, 1024)).save(scratch / "small.jpg", quality=90)
-    breast, models = data / "regions/breast/images/ytma10_010704_malignant1.jpg", {}
+def time_regions(program: str, data: Path, scratch: Path) -> Iterator[Timing]:
+    breast = data / "regions/breast/images/ytma10_010704_malignant1.jpg"
+    paper, default = ([program, "regions", "map", "--model", str(scratch / name)] for name in ("paper", "spotlight"))
+    work = "`regions map`, paper preset, 896 × 768, file to report"
+    yield work, "as it comes", job_seconds(*paper, breast, repeats=3)
+    yield work, "PyTorch", full_passes_seconds(scratch / "paper", breast)
+    yield "`regions map`, default, 896 × 768", "as it comes", job_seconds(*default, breast, repeats=3)
+    yield "`regions map`, default, 4096 × 4096", "as it comes", job_seconds(*default, scratch / "quarter.jpg")
+
+
+def time_the_rest(program: str, scratch: Path) -> Iterator[Timing]:
+    for features in (32, 1024):
+        spent = job_seconds(program, "prototypes", "fit", scratch / f"{features}.npz")
+        yield f"`prototypes fit`, 10,000 × {features}", "as it comes", spent
+    for name, arguments in [
+        ("`prototypes explain`, 10,000 × 32", ["prototypes", "explain", "32.npz", "--prototypes", "library", "--json"]),
+        ("`mitosis explain`, the slide's results", ["mitosis", "explain", "results"]),
+        ("`merge`, the slide's results", ["merge", "results"]),
+        ("`info`, the slide", ["info", "slide.svs"]),
+    ]:
+        yield name, "as it comes", seconds(lambda: run("env", "-C", scratch, program, *arguments), 1, 0)  # noqa: B023
+    yield "`demo`", "as it comes", job_seconds(program, "demo")
+
+
+def prepare(program: str, data: Path, scratch: Path) -> None:
+    field = assemble_field(data, FIELD)
+    write_slide(scratch / "slide.svs", field, SLIDE)
+    for name, side in (("field", FIELD), ("quarter", 4096), ("small", 1024)):
+        field.crop((0, 0, side, side)).save(scratch / f"{name}.jpg", quality=90)
     for preset in ("paper", "spotlight"):
-        models[preset] = scratch / f"{preset}.safetensors"
         run(
-            program,
-            "regions",
-            "train",
-            data / "regions/lung",
-            "--preset",
-            preset,
-            "--epochs",
-            "1",
-            "-o",
-            models[preset],
+            program, "regions", "train", data / "regions/lung", "--preset", preset, "--epochs=1", "-o", scratch / preset
         )
-    times = defaultdict(list)
-    for _ in range(ROUNDS):
-        ours = json.loads(run(networks))
-        for name in INFERENCE:
-            work = f"{name}, {' × '.join(map(str, INFERENCE[name]))}"
-            times[work, "whyslide"].append(ours[name])
-            times[work, "PyTorch"].append(pytorch_seconds(name))
-            times[work, "ONNX Runtime"].append(onnx_seconds(name, scratch))
-            work = f"{name} training step, {' × '.join(map(str, TRAINING[name]))}"
-            times[work, "whyslide"].append(ours[f"{name} step"])
-            times[work, "PyTorch"].append(step_seconds(name))
-        work = f"file to report, per mm² of a {FIELD_MM2:.0f} mm² JPEG"
-        times[work, "whyslide"].append(detect_seconds(program, field) / FIELD_MM2)
-        times[work, "PyTorch"].append(paper_seconds(field) / FIELD_MM2)
-        times["file to report, one 1024 px field", "whyslide"].append(detect_seconds(program, scratch / "small.jpg"))
-        work = "`regions map`, paper preset, 896 × 768, file to report"
-        times[work, "whyslide"].append(map_seconds(program, models["paper"], breast))
-        times[work, "PyTorch"].append(full_passes_seconds(models["paper"], breast))
-        for size, image in (("896 × 768", breast), (f"{FIELD_SIDE} × {FIELD_SIDE}", field)):
-            times[f"`regions map`, default, {size}", "whyslide"].append(
-                map_seconds(program, models["spotlight"], image)
-            )
-        for features in (32, 1024):
-            work = f"`prototypes fit`, 10,000 × {features}"
-            times[work, "whyslide"].append(fit_seconds(program, scratch, features))
-    print(f"{THREADS} threads, {ours['vector bits']}-bit vectors, ", end="")
-    print(f"PyTorch {torch.__version__}, ONNX Runtime {onnxruntime.__version__}\n")
-    return times
+    for features in (32, 1024):
+        rng = np.random.default_rng(0)
+        values = rng.normal(size=(10_000, 4)) @ rng.normal(size=(4, features)) + 2
+        cosine = values[:, 0] / np.linalg.norm(values, axis=1)
+        scores = 1 / (1 + np.exp(-(cosine - cosine.mean()) / cosine.std()))
+        np.savez(scratch / f"{features}.npz", features=values, scores=scores)
+    run(program, "prototypes", "fit", scratch / "32.npz", "-o", scratch / "library")
+    run(program, "mitosis", "detect", scratch / "slide.svs", "-o", scratch / "results")
+
+
+def print_tables(times: dict[str, dict[str, float]]) -> None:
+    def cells(row: dict[str, float], names: list[str]) -> str:
+        return " | ".join(f"{row[name] * 1000:,.1f}" if name in row else "" for name in names)
+
+    print(f"| work, in ms | {' | '.join(PROGRAMS)} | fastest peer ÷ whyslide |\n|---|--:|--:|--:|--:|")
+    for work, row in times.items():
+        peers = [row[name] for name in PROGRAMS if name in row]
+        ratio = f"{min(peers) / row['as it comes']:.2f}" if peers else ""
+        print(f"| {work} | {cells(row, ['as it comes', *PROGRAMS[1:]])} | {ratio} |")
+    print(f"\n| whyslide, in ms | {' | '.join(LIMITS)} | one thread ÷ {THREADS} |\n|---|{'--:|' * (len(LIMITS) + 1)}")
+    for work, row in times.items():
+        if "one thread" in row:
+            print(f"| {work} | {cells(row, list(LIMITS))} | {row['one thread'] / row['as it comes']:.2f} |")
+    print(f"\n| 10⁹ plain multiply-adds a second | {' | '.join(LIMITS)} |\n|---|{'--:|' * len(LIMITS)}")
+    for name in nets.INFERENCE:
+        row, count = next(row for work, row in times.items() if work.startswith(f"{name},")), nets.multiplications(name)
+        print(f"| {name} | {' | '.join(f'{count / row[limit] / 1e9:.0f}' for limit in LIMITS)} |")
 
 
 def main() -> None:
@@ -164,15 +172,23 @@ def main() -> None:
     data = parser.parse_args().data.resolve()
     warnings.simplefilter("ignore")
     torch.set_num_threads(THREADS)
-    with tempfile.TemporaryDirectory() as scratch:
-        times = {key: statistics.median(values) for key, values in measure(data, Path(scratch)).items()}
-    programs = ["whyslide", "PyTorch", "ONNX Runtime"]
-    print(f"| work, in ms | {' | '.join(programs)} | fastest peer ÷ whyslide |\n|---|--:|--:|--:|--:|")
-    for work in dict.fromkeys(work for work, _ in times):
-        cells = [f"{times[work, name] * 1000:,.1f}" if (work, name) in times else "" for name in programs]
-        peers = [times[work, name] for name in programs[1:] if (work, name) in times]
-        ratio = f"{min(peers) / times[work, 'whyslide']:.2f}" if peers else ""
-        print(f"| {work} | {' | '.join(cells)} | {ratio} |")
+    program, bench = built("--bin", "whyslide"), built("--bench", "networks")
+    times: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        prepare(program, data, scratch)
+        for _ in range(ROUNDS):
+            for work, who, spent in [
+                *time_networks(bench, scratch),
+                *time_detection(program, scratch),
+                *time_regions(program, data, scratch),
+                *time_the_rest(program, scratch),
+            ]:
+                times[work][who].append(spent)
+    ours = json.loads(run(bench))
+    print(f"{THREADS} threads, {ours['vector bits']}-bit vectors, {'int8' if ours['in bytes'] else 'f32'}; ", end="")
+    print(f"PyTorch {torch.__version__}, ONNX Runtime {onnxruntime.__version__}\n")
+    print_tables({work: {who: statistics.median(each) for who, each in row.items()} for work, row in times.items()})
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use serde_json::json;
 use whyslide::mitosis::starter_model;
 use whyslide_mitosis::{classifier, finder};
-use whyslide_nn::{Frozen, Normalisation, Schedule, Tensor, Trainer, image_batch, values};
+use whyslide_nn::{Frozen, Images, Schedule, Trainer, image_batch};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -24,18 +24,19 @@ fn median_seconds(mut work: impl FnMut()) -> f64 {
     times[times.len() / 2]
 }
 
-fn images(count: usize, side: usize) -> Tensor<4> {
-    let pixels: Vec<u8> = (0..count * side * side * 3).map(|index| (index * index / 7 % 251) as u8).collect();
-    image_batch(&pixels, side, side, Normalisation::IMAGENET)
+fn pixels(count: usize, side: usize) -> Vec<u8> {
+    (0..count * side * side * 3).map(|index| (index * index / 7 % 251) as u8).collect()
 }
 
 fn main() -> anyhow::Result<()> {
     let model = starter_model()?.into_two_stage().expect("the starter model is the default detector");
     let (finder, classifier) = (Frozen::new(&model.finder), Frozen::new(&model.classifier));
-    let schedule = Schedule::new(100, 1e-5, 0.1);
+    let (schedule, normalisation) = (Schedule::new(100, 1e-5, 0.1), model.settings.normalisation);
     let [mut finder_trainer, mut classifier_trainer] =
         [model.finder, model.classifier].map(|weights| Trainer::new(weights, schedule));
-    let (tile, crops, collages, cells) = (images(1, 1024), images(12, 96), images(24, 96), images(48, 96));
+    let (tile, crops) = (pixels(1, 1024), pixels(12, 96));
+    let [collages, cells] =
+        [(24, 64), (48, 96)].map(|(count, side)| image_batch(&pixels(count, side), side, side, normalisation));
     // As in detection, each thread takes a tile or a batch of its own. The time is for one of them.
     let threads = rayon::current_num_threads();
     let shared = |work: &(dyn Fn() -> Vec<f32> + Sync)| {
@@ -44,8 +45,9 @@ fn main() -> anyhow::Result<()> {
     let times = rayon::scope(|_| {
         json!({
             "vector bits": whyslide_nn::vector_bits(),
-            "finder": shared(&|| values(finder::forward(&finder, tile.clone()))),
-            "classifier": shared(&|| values(classifier::forward(&classifier, crops.clone()))),
+            "in bytes": whyslide_nn::runs_in_bytes(),
+            "finder": shared(&|| finder::infer(&finder, Images { pixels: &tile, height: 1024, width: 1024, normalisation })),
+            "classifier": shared(&|| classifier::infer(&classifier, &crops, normalisation)),
             "finder step": median_seconds(|| {
                 finder_trainer.step(|net| finder::forward(net, collages.clone()).square().mean()).unwrap();
             }),

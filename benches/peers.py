@@ -16,13 +16,13 @@ def network(name: str) -> nn.Module:
     """The starter model's "finder" or "classifier", on torchvision's own ResNet-18."""
     trunk = list(torchvision.models.resnet18().named_children())
     if name == "finder":
-        parts = [*trunk[:6], ("head", nn.Conv2d(128, 3, 1))]
+        parts = [*trunk[:4], *((stage, blocks[:1]) for stage, blocks in trunk[4:6]), ("head", nn.Conv2d(128, 3, 1))]
     else:
         parts = [*trunk[:7], ("pool", nn.AdaptiveAvgPool2d(1)), ("hidden", nn.Conv2d(256, 32, 1))]
     model = nn.Sequential(OrderedDict(parts))
     prefix = f"{name}."
     stored = {key.removeprefix(prefix): value for key, value in load_file(STARTER).items() if key.startswith(prefix)}
-    model.load_state_dict(stored)
+    model.load_state_dict({key: value for key, value in stored.items() if not key.endswith(".ranges")})
     return model.eval()
 
 

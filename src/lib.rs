@@ -23,6 +23,7 @@
 //! | make a dataset of images at hand | [`ScratchDataset`] |
 //! | explain any model by examples | [`Prototypes`] |
 //! | explain any model by fading patches | [`fade::FadeMap`] |
+//! | run on a graphics card | [`use_device`], with the feature `gpu` |
 //! | follow or end a long job | [`Progress`], [`until_stopped`] |
 //!
 //! Coordinates are full-resolution pixels, as in OpenSlide's level 0. Bad input gives an [`anyhow::Error`], whose
@@ -59,7 +60,7 @@ pub use stop::{stop, until_stopped};
 pub use vectors::{Fitting, Prototypes, Rows};
 pub use whyslide_dataset as dataset;
 pub use whyslide_fade as fade;
-pub use whyslide_nn::Progress;
+pub use whyslide_nn::{DeviceChoice, HAS_GPU_SUPPORT, Progress, use_device};
 pub use whyslide_prototypes as prototypes;
 pub use whyslide_review as review;
 pub use whyslide_slide as slide;

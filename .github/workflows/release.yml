@@ -11,7 +11,7 @@ permissions:
 
 env:
   # The Cargo feature of whyslide that programs and wheels are built with.
-  FEATURE: default
+  FEATURE: gpu
 
 jobs:
   build:

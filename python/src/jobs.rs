@@ -11,9 +11,12 @@ use std::{
 };
 
 use anyhow::Result;
-use pyo3::{exceptions::PyRuntimeError, prelude::*};
+use pyo3::{
+    exceptions::{PyRuntimeError, PyValueError},
+    prelude::*,
+};
 use rayon::ThreadPool;
-use whyslide::Progress;
+use whyslide::{DeviceChoice, Progress};
 
 use crate::errors::exception;
 
@@ -55,6 +58,17 @@ fn pool() -> PyResult<Arc<ThreadPool>> {
 #[pyfunction]
 pub fn set_threads(count: Option<usize>) -> PyResult<()> {
     lock(&THREADS).start(count).map(drop)
+}
+
+#[pyfunction]
+pub fn use_device(py: Python, name: &str) -> PyResult<Option<&'static str>> {
+    let choice = match name {
+        "auto" => DeviceChoice::Auto,
+        "cpu" => DeviceChoice::Cpu,
+        "gpu" => DeviceChoice::Gpu,
+        _ => return Err(PyValueError::new_err(format!("the device is 'auto', 'cpu' or 'gpu', not {name:?}"))),
+    };
+    py.detach(|| whyslide::use_device(choice)).map_err(exception)
 }
 
 /// What a job and its caller share.

@@ -26,7 +26,7 @@ mod _native {
         datasets::{ScratchDataset, merge},
         fade::FadeMap,
         image::{Image, paint},
-        jobs::set_threads,
+        jobs::{set_threads, use_device},
         mitosis::{Count, Counter, Marked, Scores},
         prototypes::Prototypes,
         regions::{Map, RegionModel, RegionScores},

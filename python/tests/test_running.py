@@ -116,6 +116,14 @@ def test_the_modules_command_is_the_programs(field, cli):
     assert [run(line).returncode for line in ("info field.png", "info lost.png", "info")] == [0, 1, 2]
 
 
+def test_a_device_that_is_not_there_is_refused():
+    assert whyslide.use_device("cpu") is None
+    with pytest.raises(ValueError, match="no GPU support"):
+        whyslide.use_device("gpu")
+    with pytest.raises(ValueError, match="'auto', 'cpu' or 'gpu'"):
+        whyslide.use_device("cuda")
+
+
 def test_a_download_is_announced(painting, monkeypatch, caplog, desk):
     with http.server.HTTPServer(("127.0.0.1", 0), http.server.SimpleHTTPRequestHandler) as empty_hub:
         monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{empty_hub.server_port}")

@@ -39,6 +39,7 @@ __all__ = [
     "fade_map",
     "paint",
     "set_threads",
+    "use_device",
 ]
 
 

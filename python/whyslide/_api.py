@@ -1,5 +1,7 @@
 """The public names, which the package imports when one is first used."""
 
+from typing import Literal
+
 from . import _native
 from ._datasets import LabelledImage as LabelledImage
 from ._datasets import MarkedImage as MarkedImage
@@ -23,3 +25,8 @@ from ._slide import Slide as Slide
 def set_threads(count: int | None) -> None:
     """Limits the cores that later calls use. `None` means all."""
     _native.set_threads(count)
+
+
+def use_device(device: Literal["auto", "cpu", "gpu"] = "auto") -> str | None:
+    """Chooses where networks run, before the first is loaded; without this it is the CPU. Gives the GPU's name."""
+    return _native.use_device(device)

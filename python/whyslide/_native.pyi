@@ -30,6 +30,7 @@ __all__ = [
     "merge",
     "paint",
     "set_threads",
+    "use_device",
 ]
 
 VERSION: str
@@ -40,6 +41,7 @@ def paint(
     size: tuple[int, int], seed: int, is_tumour: bool
 ) -> tuple[NDArray[np.uint8], float, list[tuple[float, float, bool]]]: ...
 def set_threads(count: int | None) -> None: ...
+def use_device(name: str) -> str | None: ...
 
 @final
 class Image:

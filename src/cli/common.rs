@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::{
-    Marked, Progress,
+    DeviceChoice, HAS_GPU_SUPPORT, Marked, Progress,
     dataset::MarkOptions,
     mitosis::{Model, library_beside, starter_model},
     slide::GivenScale,
@@ -22,9 +22,13 @@ enum Device {
 }
 
 impl Device {
-    fn if_built(self) -> Result<Self> {
-        ensure!(self != Self::Gpu, "this build of whyslide has no GPU support; use --device cpu");
-        Ok(self)
+    fn if_built(self) -> Result<DeviceChoice> {
+        ensure!(self != Self::Gpu || HAS_GPU_SUPPORT, "this build of whyslide has no GPU support; use --device cpu");
+        Ok(match self {
+            Self::Auto => DeviceChoice::Auto,
+            Self::Cpu => DeviceChoice::Cpu,
+            Self::Gpu => DeviceChoice::Gpu,
+        })
     }
 }
 
@@ -40,10 +44,10 @@ pub struct Common {
     /// [default: all cores]
     #[arg(long, global = true, value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
-    /// Where the networks run; this build has the CPU only
+    /// Where the networks run. `auto` takes a graphics card, if there is one and this build has GPU support
     #[arg(long, global = true, default_value = "auto")]
     #[arg(value_parser = EnumValueParser::<Device>::new().try_map(Device::if_built))]
-    device: Device,
+    device: DeviceChoice,
     /// The same seed gives the same result
     #[arg(long, global = true, default_value_t = 0)]
     pub seed: u64,
@@ -52,6 +56,10 @@ pub struct Common {
 impl Common {
     pub fn scale(&self) -> GivenScale {
         GivenScale { mpp: self.mpp, overrides: self.override_mpp }
+    }
+
+    pub fn start_device(&self) -> Result<()> {
+        crate::use_device(self.device).map(|gpu| gpu.into_iter().for_each(|name| eprintln!("Using the GPU: {name}")))
     }
 
     pub fn thread_pool(&self) -> Result<rayon::ThreadPool> {

@@ -162,6 +162,9 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
 
 impl Cli {
     fn run(self) -> Result<Status> {
+        if !matches!(self.command, Command::Info { .. } | Command::Merge { .. } | Command::Completions { .. }) {
+            self.common.start_device()?;
+        }
         // On a thread of the pool, a parallel step needs no hand-over from outside.
         self.common.thread_pool()?.install(|| self.command.run(&self.common, &Bars::new()))
     }

@@ -72,6 +72,7 @@ impl Engine {
                 .warning()
                 .or(warnings.into_iter().find_map(|(applies, warning)| applies.then(|| warning.into()))),
             model: self.model.clone(),
+            precision: self.detector.precision(),
             settings,
             tissue_mm2,
             hotspot: Hotspot::find(&accepted, settings.area_mm2, slide, &tissue),

@@ -51,8 +51,8 @@ impl Start {
             Self::Starter => starter_model()?,
             Self::ImageNet => Model::untrained(Some(&whyslide_nn::imagenet_resnet18(announce)?), rng)?,
             Self::Coco => Model::untrained_paper(whyslide_nn::coco_resnet50(announce)?, rng)?,
+            Self::File(path) if Model::FORMAT.is_in(path) => Model::open(path)?,
             Self::File(path) => match read_state_dict(path) {
-                _ if Model::FORMAT.is_in(path) => Model::open(path)?,
                 Ok(tensors) if tensors.names().any(|name| name.ends_with("layer1.0.conv3.weight")) => {
                     Model::untrained_paper(tensors, rng)
                         .with_context(|| format!("{} is not a ResNet-50", path.display()))?

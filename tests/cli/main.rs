@@ -5,6 +5,8 @@ mod cohort;
 mod curation;
 mod detect;
 mod eval;
+#[cfg(feature = "gpu")]
+mod gpu;
 mod paper;
 mod prototypes;
 mod regions;
@@ -33,6 +35,15 @@ struct Ran {
 }
 
 impl Ran {
+    fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap();
+        Self {
+            code: output.status.code().unwrap(),
+            out: String::from_utf8(output.stdout).unwrap(),
+            err: String::from_utf8(output.stderr).unwrap(),
+        }
+    }
+
     #[track_caller]
     fn ok(self) -> Self {
         assert_eq!(self.code, 0, "{}", self.err);
@@ -71,12 +82,7 @@ impl Desk {
     }
 
     fn run(&self, line: &str) -> Ran {
-        let output = self.command(line).output().unwrap();
-        Ran {
-            code: output.status.code().unwrap(),
-            out: String::from_utf8(output.stdout).unwrap(),
-            err: String::from_utf8(output.stderr).unwrap(),
-        }
+        Ran::of(&mut self.command(line))
     }
 
     fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
@@ -146,7 +152,9 @@ fn wrong_calls_exit_with_two() {
     ] {
         desk.run(line).fails(2, &["error"]);
     }
-    desk.run("mitosis detect a.png -o out --device gpu").fails(2, &["no GPU support", "--device cpu"]);
+    if !whyslide::HAS_GPU_SUPPORT {
+        desk.run("mitosis detect a.png -o out --device gpu").fails(2, &["no GPU support", "--device cpu"]);
+    }
     assert!(!desk.path("out").exists());
 }
 

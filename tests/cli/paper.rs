@@ -11,10 +11,10 @@ use whyslide_store::{Format, Precision, Tensors};
 
 use super::*;
 
-const IMPORT: &str = "mitosis import weights -o model --tile 64 --input-size 64";
+pub const IMPORT: &str = "mitosis import weights -o model --tile 64 --input-size 64";
 
 /// Under torchvision's present names.
-fn state_dict(classes: usize) -> Tensors {
+pub fn state_dict(classes: usize) -> Tensors {
     let (rng, mut tensors) = (&mut ChaCha8Rng::seed_from_u64(0), Tensors::default());
     let layers = resnet50::layers("backbone.body.");
     let mut backbone = Weights::random(layers.clone(), rng);
@@ -32,7 +32,7 @@ fn state_dict(classes: usize) -> Tensors {
     tensors
 }
 
-fn save(desk: &Desk, tensors: &Tensors) {
+pub fn save(desk: &Desk, tensors: &Tensors) {
     desk.write("weights", tensors.encode(Format { kind: "state dict", version: 1 }, &()).unwrap());
 }
 

@@ -12,7 +12,7 @@ fn tissue(desk: &Desk, name: &str, (width, height): (u32, u32), tumour_up_to: u3
 }
 
 /// Twelve images of mixed sizes, with a scale of 1 µm/px and masks. The left 64 px of a positive one are tumour.
-fn bags(desk: &Desk) {
+pub fn bags(desk: &Desk) {
     let mut table = "image,label,case,split,mpp,mask\n".to_owned();
     for index in 0..12 {
         let (size, reach) = ((96 + index / 6 * 32, 64), 64 * (index % 2));
@@ -27,7 +27,7 @@ fn bags(desk: &Desk) {
     desk.write("data/bags.csv", table);
 }
 
-fn rows(desk: &Desk, name: &str) -> Vec<Vec<f64>> {
+pub fn rows(desk: &Desk, name: &str) -> Vec<Vec<f64>> {
     desk.text(name).lines().skip(1).map(|row| row.split(',').map(|cell| cell.parse().unwrap()).collect()).collect()
 }
 
@@ -137,4 +137,27 @@ fn a_bad_row_is_named_before_training() {
             .replace("stroma,c3", "Tumour,c3"),
     );
     desk.run("regions train data -o model.safetensors").fails(1, &["none of the 8 training images is \"stroma\""]);
+}
+
+#[test]
+fn a_model_of_format_one_maps_with_both_its_blocks() {
+    use rand::{SeedableRng, rngs::ChaCha8Rng};
+    use whyslide::regions::{Model, Network};
+    use whyslide_nn::Weights;
+
+    let desk = Desk::new();
+    bags(&desk);
+    desk.run("regions train data -o new --epochs 2").ok();
+    let mut model = Model::open(&desk.path("new")).unwrap();
+    let mut weights = Weights::random(Network::Patches.layers_with(2), &mut ChaCha8Rng::seed_from_u64(0));
+    weights.adopt(model.weights);
+    model.weights = weights;
+    model.save(&desk.path("old")).unwrap();
+    assert!(String::from_utf8_lossy(&desk.bytes("old")).contains(r#"\"format\":1,"#));
+    assert!(Model::open(&desk.path("old")).unwrap().encode().unwrap() == desk.bytes("old"));
+    let [old, new] = ["old", "new"].map(|name| {
+        desk.run(&format!("regions map data/9.png --mpp 1 --model {name} -o {name}.out")).ok();
+        rows(&desk, &format!("{name}.out/9/regions.csv"))
+    });
+    assert_ne!(old, new);
 }

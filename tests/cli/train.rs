@@ -73,3 +73,13 @@ fn test_images_are_never_trained_on() {
     desk.run("mitosis train data -o model.safetensors").fails(1, &["never trained on"]);
     desk.run("prototypes fit data -o library.safetensors").fails(1, &["--split test"]);
 }
+
+#[test]
+fn no_steps_change_nothing_but_the_thresholds() {
+    let desk = Desk::new();
+    desk.dataset("data", &["train"]);
+    desk.run("mitosis train data -o same --finder-steps 0 --classifier-steps 0").ok();
+    let (mut same, starter) = (Model::open(&desk.path("same")).unwrap(), whyslide::mitosis::starter_model().unwrap());
+    same.seen.clone_from(&starter.seen);
+    assert!(same.encode().unwrap() == starter.encode().unwrap());
+}

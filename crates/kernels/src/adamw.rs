@@ -4,8 +4,6 @@ use rayon::prelude::*;
 
 use crate::simd::vectorised;
 
-const BETAS: (f32, f32) = (0.9, 0.999);
-const EPSILON: f32 = 1e-8;
 const BLOCK: usize = 16_384;
 
 /// One update, with PyTorch's default betas and epsilon.
@@ -15,6 +13,17 @@ pub struct AdamW {
     pub step: usize,
     pub learning_rate: f32,
     pub weight_decay: f32,
+}
+
+impl AdamW {
+    pub const BETAS: [f32; 2] = [0.9, 0.999];
+    pub const EPSILON: f32 = 1e-8;
+
+    /// What the mean, the square and the values are multiplied by at this step.
+    pub fn factors(self) -> [f32; 3] {
+        let [first, second] = Self::BETAS.map(|beta| 1. - beta.powf(self.step as f32));
+        [self.learning_rate / first, second.recip(), 1. - self.learning_rate * self.weight_decay]
+    }
 }
 
 pub fn adamw(update: AdamW, gradient: &[f32], values: &mut [f32], mean: &mut [f32], square: &mut [f32]) {
@@ -38,15 +47,13 @@ vectorised! {
         mean: &'a mut [f32],
         square: &'a mut [f32],
     ) {
-        let rate = update.learning_rate / (1. - BETAS.0.powf(update.step as f32));
-        let square_scale = (1. - BETAS.1.powf(update.step as f32)).recip();
-        let kept = 1. - update.learning_rate * update.weight_decay;
+        let ([first, second], [rate, square_scale, kept]) = (AdamW::BETAS, update.factors());
         // A dead unit's moments would decay into subnormal numbers, which are very slow.
         let flushed = |moment: f32| if moment.abs() < 1e-30 { 0. } else { moment };
         for (((value, mean), square), gradient) in values.iter_mut().zip(mean).zip(square).zip(gradient) {
-            *mean = flushed(BETAS.0 * *mean + (1. - BETAS.0) * gradient);
-            *square = flushed(BETAS.1 * *square + (1. - BETAS.1) * gradient * gradient);
-            *value = *value * kept - rate * *mean / ((*square * square_scale).sqrt() + EPSILON);
+            *mean = flushed(first * *mean + (1. - first) * gradient);
+            *square = flushed(second * *square + (1. - second) * gradient * gradient);
+            *value = *value * kept - rate * *mean / ((*square * square_scale).sqrt() + AdamW::EPSILON);
         }
     }
 }

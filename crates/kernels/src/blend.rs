@@ -30,8 +30,9 @@ impl Blend {
         self.ends.len()
     }
 
+    /// The input rows that an output row takes, with their weights.
     #[inline(always)]
-    fn taps_of(&self, row: usize) -> &[(u32, f32)] {
+    pub fn taps_of(&self, row: usize) -> &[(u32, f32)] {
         &self.taps[row.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[row]]
     }
 

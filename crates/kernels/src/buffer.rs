@@ -6,6 +6,8 @@ use std::{
     ops::{Deref, DerefMut},
 };
 
+use rayon::prelude::*;
+
 use crate::simd::MAX_LANES;
 
 pub(crate) type Output = [MaybeUninit<f32>];
@@ -25,6 +27,20 @@ pub(crate) unsafe fn written(len: usize, write: impl FnOnce(&mut Output)) -> Vec
     // SAFETY: the capacity is at least `len`, and the caller wrote that many elements.
     unsafe { values.set_len(len) };
     values
+}
+
+/// Zeroed bytes, each part of which `write` is given while the zeroing still has it in cache.
+#[allow(unsafe_code)]
+pub(crate) fn bytes_in_parts(len: usize, part: usize, write: impl Fn(usize, &mut [u8]) + Sync) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(len);
+    bytes.spare_capacity_mut()[..len].par_chunks_mut(part).enumerate().for_each(|(index, part)| {
+        part.fill(MaybeUninit::new(0));
+        // SAFETY: just filled.
+        write(index, unsafe { part.assume_init_mut() });
+    });
+    // SAFETY: the parts cover that many bytes.
+    unsafe { bytes.set_len(len) };
+    bytes
 }
 
 const MOST_SPARE: usize = 8;

@@ -5,20 +5,37 @@ use rten_simd::{Isa, SimdOp, ops::BitOps};
 /// The most `f32` lanes of any instruction set. Widths padded to this suit every one of them.
 pub(crate) const MAX_LANES: usize = 16;
 
-/// Runs `op` on the widest instructions available, or on AVX2 when `WHYSLIDE_SIMD=avx2`.
+/// What `WHYSLIDE_SIMD` holds the kernels to, so that one processor can stand for a lesser one.
+#[cfg(target_arch = "x86_64")]
+#[derive(Clone, Copy)]
+pub(crate) enum Limit {
+    Avx2,
+    /// AVX2, and its products of bytes.
+    AvxVnni,
+}
+
+#[cfg(target_arch = "x86_64")]
+pub(crate) fn limit() -> Option<Limit> {
+    static LIMIT: std::sync::OnceLock<Option<Limit>> = std::sync::OnceLock::new();
+    *LIMIT.get_or_init(|| match &*std::env::var("WHYSLIDE_SIMD").ok()? {
+        "avx2" => Some(Limit::Avx2),
+        "avx-vnni" => Some(Limit::AvxVnni),
+        _ => None,
+    })
+}
+
+/// Runs `op` on the widest instructions available and allowed.
 #[allow(unsafe_code)]
 pub(crate) fn run<Op: SimdOp>(op: Op) -> Op::Output {
     #[cfg(target_arch = "x86_64")]
     {
-        use std::sync::LazyLock;
-        static HELD_TO_AVX2: LazyLock<bool> =
-            LazyLock::new(|| std::env::var_os("WHYSLIDE_SIMD").is_some_and(|name| name == "avx2"));
-
         #[target_feature(enable = "avx2,avx,fma,f16c")]
         fn with_avx2<Op: SimdOp>(isa: impl Isa, op: Op) -> Op::Output {
             op.eval(isa)
         }
-        if *HELD_TO_AVX2 && let Some(isa) = rten_simd::isa::Avx2Isa::new() {
+        if limit().is_some()
+            && let Some(isa) = rten_simd::isa::Avx2Isa::new()
+        {
             // SAFETY: an `Avx2Isa` exists only where the processor has these features.
             return unsafe { with_avx2(isa, op) };
         }

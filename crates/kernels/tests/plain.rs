@@ -165,3 +165,54 @@ fn a_blend_and_its_transpose_are_their_matrices() {
         assert_close(&blend.transposed(inputs).apply(&gradient, channels), &by_input, rows);
     }
 }
+
+#[test]
+fn bytes_give_what_floats_do_to_within_their_steps() {
+    if !has_byte_products() {
+        return eprintln!("skipped: this processor has no products of bytes");
+    }
+    let rng = &mut ChaCha8Rng::seed_from_u64(9);
+    let maps = |rng: &mut ChaCha8Rng, shape: [usize; 4], border: usize, zero: f32| {
+        let bytes: Vec<u8> = (0..shape.iter().product()).map(|_| rng.random()).collect();
+        let levels: Vec<_> = (0..shape[3]).map(|_| Levels { zero, step: rng.random_range(0.002..0.006) }).collect();
+        let floats =
+            bytes.iter().zip(levels.iter().cycle()).map(|(&byte, levels)| (f32::from(byte) - zero) * levels.step);
+        let (floats, maps) = (floats.collect::<Vec<_>>(), ByteMaps::new(&bytes, shape, border, levels.into()));
+        assert_eq!(maps.floats(), floats);
+        maps
+    };
+    for case in 0..60 {
+        let (kernel, stride, inputs) = *[(7, 2, 3), (3, 1, 64), (3, 2, 5), (1, 2, 128), (3, 1, 1)].choose(rng).unwrap();
+        let (outputs, relu) = (*[64, 192].choose(rng).unwrap(), case % 3 > 0);
+        let size = [rng.random_range(1..4), rng.random_range(1..40), rng.random_range(1..30), inputs];
+        let shape = Conv { input: Window::new(size, kernel, stride, kernel / 2), outputs };
+        let input = maps(rng, size, 3, [0., 117.][case % 2]);
+        let residual = (case % 4 > 1).then(|| maps(rng, shape.input.out_shape(outputs), 1, [0., 128.][case / 4 % 2]));
+        let (weights, bias) = (random(rng, kernel * kernel * inputs * outputs), random(rng, outputs));
+
+        let added = residual.as_ref().map(ByteMaps::floats);
+        let finish = Finish { bias: Some(&bias), residual: added.as_deref(), relu };
+        let expected = conv(shape, &input.floats(), &PackedWeights::new(shape, &weights), finish);
+        // Short of the largest results, which must then be cut off and not wrap round.
+        let most = 0.8 * expected.iter().fold(0f32, |most, value| most.max(value.abs()));
+        let levels: Vec<_> = (0..outputs).map(|_| Levels::reaching(most * rng.random_range(0.9..1.), relu)).collect();
+        let filters = ByteFilters::new(
+            &weights,
+            &bias,
+            input.levels(),
+            residual.as_ref().map(ByteMaps::levels),
+            levels.clone().into(),
+        );
+        let output = input.conv(shape.input, &filters, residual.as_ref());
+        for ((found, expected), Levels { zero, step }) in
+            output.floats().iter().zip(&expected).zip(levels.iter().cycle())
+        {
+            let expected = expected.clamp(-zero * step, (255. - zero) * step);
+            assert!((found - expected).abs() < 0.03 * most, "{shape:?}: {found} is not {expected}");
+        }
+        if relu {
+            let pool = Window::new(output.shape(), 3, 2, 1);
+            assert_eq!(output.max_pool(pool).floats(), max_pool(pool, &output.floats()), "{shape:?}");
+        }
+    }
+}

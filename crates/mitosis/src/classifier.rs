@@ -4,13 +4,13 @@
 
 use anyhow::Result;
 use rayon::prelude::*;
-use whyslide_dataset::augment::turn;
-use whyslide_nn::{Layer, Layers, Tensor, image_batch, resnet, values};
-use whyslide_slide::{Point, RgbImage, Slide};
+use whyslide_dataset::augment::{Tint, turn};
+use whyslide_nn::{Frozen, Images, Layer, Layers, Normalisation, Tensor, resnet, values};
+use whyslide_slide::{Microns, Point, RgbImage, Slide};
 
 use crate::{Candidate, Stages, sigmoid};
 
-pub(crate) const STAGES: usize = 3;
+const STAGES: usize = 3;
 pub const FEATURES: usize = 32;
 /// The side of a crop in pixels. They are finer than any scanner's: the first layers shrink the crop fourfold,
 /// and the texture of chromatin has to survive that.
@@ -18,16 +18,33 @@ pub const CROP: usize = 96;
 /// The logit is this times the cosine between the features and the first axis. A small gain bounds the pull of a
 /// wrong label, and spreads the scores over directions that prototypes can tell apart.
 pub(crate) const GAIN: f32 = 5.;
+/// The pixel and the side of the square that gives a crop's tint: 24 µm.
+const SURROUNDINGS: (Microns, u32) = (Microns(0.5), 48);
+/// A place gets its further views if the first scores this share of the floor.
+const HOPEFUL: f32 = 0.8;
 /// Enough crops that each fetch of the widest weights is used often.
 const BATCH: usize = 12;
 
+pub(crate) fn trunk() -> Vec<Layer> {
+    resnet::layers(STAGES, resnet::BLOCKS)
+}
+
 pub fn layers() -> Vec<Layer> {
-    [resnet::layers(STAGES), vec![Layer::new("hidden", resnet::channels(STAGES), FEATURES, 1)]].concat()
+    [trunk(), vec![Layer::new("hidden", resnet::channels(STAGES), FEATURES, 1)]].concat()
 }
 
 /// The features of each crop.
 pub fn forward(net: &dyn Layers, crops: Tensor<4>) -> Tensor<2> {
-    net.linear("hidden", resnet::pooled(net, STAGES, crops)).flatten(1, 3)
+    head(net, resnet::forward(net, crops))
+}
+
+fn head(net: &dyn Layers, maps: Tensor<4>) -> Tensor<2> {
+    net.linear("hidden", resnet::averaged(maps)).flatten(1, 3)
+}
+
+/// [`forward`] on crops laid end to end, as fast as this machine allows.
+pub fn infer(net: &Frozen, pixels: &[u8], normalisation: Normalisation) -> Vec<f32> {
+    values(head(net, net.resnet(Images { pixels, height: CROP, width: CROP, normalisation })))
 }
 
 pub(crate) fn logit(features: &[f32]) -> f32 {
@@ -38,6 +55,16 @@ pub(crate) fn score(features: &[f32]) -> f32 {
     sigmoid(logit(features))
 }
 
+/// The crop around a place, restained by its own surroundings. A score thus depends on nothing outside the picture
+/// that results keep, however a slide's staining varies or its region is drawn.
+pub(crate) fn crop(settings: &Stages, slide: &Slide, at: Point) -> Result<RgbImage> {
+    let mut crop = slide.read(slide.around(at, settings.classifier_pixel, CROP as u32))?;
+    if let Some(typical) = settings.tint {
+        Tint::of(&slide.read(slide.around(at, SURROUNDINGS.0, SURROUNDINGS.1))?).restain(&mut crop, typical);
+    }
+    Ok(crop)
+}
+
 fn turned(crop: &RgbImage, view: usize) -> impl Iterator<Item = [u8; 3]> {
     let places = (0..CROP * CROP).map(move |index| turn(view, CROP, (index % CROP, index / CROP)));
     places.map(|(x, y)| crop.as_raw().as_chunks().0[y * CROP + x])
@@ -45,7 +72,7 @@ fn turned(crop: &RgbImage, view: usize) -> impl Iterator<Item = [u8; 3]> {
 
 /// The features of each crop, summed over some of its views.
 pub(crate) fn features(
-    net: &(impl Layers + Sync),
+    net: &Frozen,
     settings: &Stages,
     crops: &[&RgbImage],
     views: std::ops::Range<usize>,
@@ -54,7 +81,7 @@ pub(crate) fn features(
     let batches = looks.par_chunks(BATCH).flat_map_iter(|looks| {
         let mut pixels = Vec::with_capacity(looks.len() * CROP * CROP);
         looks.iter().for_each(|&(crop, view)| pixels.extend(turned(crop, view)));
-        values(forward(net, image_batch(pixels.as_flattened(), CROP, CROP, settings.normalisation)))
+        infer(net, pixels.as_flattened(), settings.normalisation)
     });
     let each: Vec<f32> = batches.collect();
     let sum = |views: &[f32]| (0..FEATURES).map(|index| views[index..].iter().step_by(FEATURES).sum()).collect();
@@ -63,18 +90,17 @@ pub(crate) fn features(
 
 /// The places that score at least the floor.
 pub(crate) fn judge(
-    net: &(impl Layers + Sync),
+    net: &Frozen,
     settings: &Stages,
     floor: f32,
     slide: &Slide,
     places: &[Point],
 ) -> Result<Vec<Candidate>> {
-    let read = |&at: &Point| slide.read(slide.around(at, settings.classifier_pixel, CROP as u32));
-    let crops = places.par_iter().map(read).collect::<Result<Vec<_>>>()?;
+    let crops = places.par_iter().map(|&at| crop(settings, slide, at)).collect::<Result<Vec<_>>>()?;
     let first_look = features(net, settings, &crops.iter().collect::<Vec<_>>(), 0..1);
     // Most places are plainly nothing, and need no further views.
     let mut hopeful: Vec<_> =
-        first_look.into_iter().enumerate().filter(|(_, first)| score(first) >= floor / 2.).collect();
+        first_look.into_iter().enumerate().filter(|(_, first)| score(first) >= HOPEFUL * floor).collect();
     let more = features(
         net,
         settings,
@@ -84,7 +110,10 @@ pub(crate) fn judge(
     for ((_, features), more) in hopeful.iter_mut().zip(more) {
         features.iter_mut().zip(more).for_each(|(sum, more)| *sum += more);
     }
-    let judged =
-        hopeful.into_iter().map(|(index, features)| Candidate { at: places[index], score: score(&features), features });
+    let judged = hopeful.into_iter().map(|(index, features)| Candidate {
+        at: places[index].rounded(),
+        score: score(&features),
+        features,
+    });
     Ok(judged.filter(|candidate| candidate.score >= floor).collect())
 }

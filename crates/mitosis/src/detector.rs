@@ -1,13 +1,14 @@
 //! One interface to either kind of detector.
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 use whyslide_fade::Image;
-use whyslide_nn::{Frozen, image_batch, rows};
+use whyslide_nn::Frozen;
 use whyslide_slide::{Microns, Point, RgbImage, Scale, Slide, Tissue};
 
 use crate::{
     Model, Networks, Settings,
-    classifier::{self, CROP},
+    classifier::{self, CROP, FEATURES},
     finder, sigmoid,
 };
 
@@ -17,6 +18,15 @@ pub struct Candidate {
     pub at: Point,
     pub score: f32,
     pub features: Vec<f32>,
+}
+
+/// What the networks compute in, which depends on the model and on the machine.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Precision {
+    #[default]
+    F32,
+    Int8,
 }
 
 /// A model, ready to run.
@@ -45,6 +55,11 @@ impl Detector {
         }
     }
 
+    pub fn precision(&self) -> Precision {
+        let in_bytes = matches!(&self.networks, Networks::TwoStage(networks) if networks.classifier.is_in_bytes());
+        if in_bytes { Precision::Int8 } else { Precision::F32 }
+    }
+
     /// The size of a pixel in the crops by which single cells are judged.
     pub(crate) fn crop_pixel(&self) -> Microns {
         match &self.networks {
@@ -57,7 +72,10 @@ impl Detector {
     pub(crate) fn crop_of(&self, picture: &RgbImage, pixel: Microns) -> Result<RgbImage> {
         let centre = Point { x: f64::from(picture.width()) / 2., y: f64::from(picture.height()) / 2. };
         let slide = Slide::from_pixels(picture.clone(), Scale::square(pixel.0));
-        slide.read(slide.around(centre, self.crop_pixel(), CROP as u32))
+        match &self.networks {
+            Networks::TwoStage(networks) => classifier::crop(&networks.settings, &slide, centre),
+            Networks::FasterRcnn(_) => slide.read(slide.around(centre, self.crop_pixel(), CROP as u32)),
+        }
     }
 
     /// The score and features of the cell at the centre of each picture, whose pixels have that size.
@@ -85,9 +103,9 @@ impl Detector {
         let pixels = Image::stacked(crops);
         match &self.networks {
             Networks::TwoStage(two) => {
-                let features =
-                    classifier::forward(&two.classifier, image_batch(&pixels, CROP, CROP, two.settings.normalisation));
-                rows(features).iter().map(|features| classifier::logit(features)).collect()
+                let pixels: Vec<u8> = pixels.iter().map(|level| (level + 0.5) as u8).collect();
+                let features = classifier::infer(&two.classifier, &pixels, two.settings.normalisation);
+                features.chunks(FEATURES).map(classifier::logit).collect()
             }
             Networks::FasterRcnn(network) => network.judge(&pixels).into_iter().map(|(logit, _)| logit).collect(),
         }

@@ -3,33 +3,47 @@
 use std::ops::Range;
 
 use anyhow::Result;
-use whyslide_nn::{Layer, Layers, Tensor, image_batch, resnet, values};
+use whyslide_nn::{Frozen, Images, Layer, Layers, Tensor, resnet, values};
 use whyslide_slide::{Microns, Point, Slide, View};
 
 use crate::{Stages, sigmoid};
 
-pub(crate) const STAGES: usize = 2;
+const STAGES: usize = 2;
+/// In each stage. A second doubles the work, and finds no more.
+pub(crate) const BLOCKS: usize = 1;
 /// Input pixels per cell of the heat map.
 pub(crate) const STRIDE: usize = 8;
-/// A cell sees 49 px either way. With this margin a tile's cells, and their neighbours, are the whole image's.
-const MARGIN: u32 = 64;
 /// The longest side of a tile without its margins.
 pub(crate) const TILE: u32 = 1024;
 /// In cells: how far from its own centre a cell may place a mitosis.
 const MOST_SHIFT: f32 = 2.;
 
-pub fn layers() -> Vec<Layer> {
-    [resnet::layers(STAGES), vec![Layer::new("head", resnet::channels(STAGES), 3, 1)]].concat()
+pub(crate) fn trunk(blocks: usize) -> Vec<Layer> {
+    resnet::layers(STAGES, blocks)
+}
+
+pub fn layers(blocks: usize) -> Vec<Layer> {
+    [trunk(blocks), vec![Layer::new("head", resnet::channels(STAGES), 3, 1)]].concat()
 }
 
 /// For each cell: the logit of a mitosis near it, and the way to that mitosis in cells, across and down.
 pub fn forward(net: &dyn Layers, images: Tensor<4>) -> Tensor<4> {
-    net.linear("head", resnet::forward(net, STAGES, images))
+    net.linear("head", resnet::forward(net, images))
+}
+
+/// [`forward`], as fast as this machine allows.
+pub fn infer(net: &Frozen, images: Images) -> Vec<f32> {
+    values(net.linear("head", net.resnet(images)))
 }
 
 /// Where a cell's receptive field is centred along an axis, in input pixels.
 pub(crate) fn cell_centre(index: usize) -> f32 {
     (index * STRIDE) as f32 + 0.5
+}
+
+/// Coarse enough that a float's last bits rarely move the classifier's crop, and fine enough that a move matters little.
+fn on_grid(pixels: f64) -> f64 {
+    (pixels * 8.).round() / 8.
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -39,17 +53,19 @@ pub(crate) struct Peak {
 }
 
 /// One axis of a tile, in the finder's pixels.
-#[derive(Clone)]
 struct Span {
-    read: Range<u32>,
     /// The part whose cells this tile answers for.
     owned: Range<u32>,
+    /// Of the whole axis.
+    length: u32,
 }
 
 impl Span {
-    /// The cells that `owned` has, with their margins, as far as the axis goes.
-    fn around(owned: Range<u32>, length: u32) -> Self {
-        Self { read: owned.start.saturating_sub(MARGIN)..length.min(owned.end + MARGIN - STRIDE as u32), owned }
+    /// A cell sees 25 px either way, or 49 with two blocks. With this margin, the tile's cells and their neighbours
+    /// are the whole image's.
+    fn read(&self, net: &Frozen) -> Range<u32> {
+        let margin = if net.has(resnet::SECOND_BLOCK) { 64 } else { 40 };
+        self.owned.start.saturating_sub(margin)..self.length.min(self.owned.end + margin - STRIDE as u32)
     }
 }
 
@@ -84,7 +100,7 @@ pub(crate) fn tiles(
                 (from / steps[axis] - reach) as u32 / stride * stride,
                 ((to / steps[axis] + reach) as u32 + 1).next_multiple_of(stride),
             );
-            Span::around(owned[axis].start.max(start)..owned[axis].end.min(end), lengths[axis])
+            Span { owned: owned[axis].start.max(start)..owned[axis].end.min(end), length: lengths[axis] }
         });
         spans.iter().all(|span| !span.owned.is_empty()).then_some(Tile(spans))
     };
@@ -92,7 +108,7 @@ pub(crate) fn tiles(
 }
 
 /// The peaks of a whole small slide, best first.
-pub(crate) fn find(net: &impl Layers, settings: &Stages, slide: &Slide) -> Result<Vec<Peak>> {
+pub(crate) fn find(net: &Frozen, settings: &Stages, slide: &Slide) -> Result<Vec<Peak>> {
     let mut peaks = Vec::new();
     for tile in tiles(slide, settings.finder_pixel, TILE, Some) {
         peaks.extend(find_in_tile(net, settings, slide, &tile)?);
@@ -103,7 +119,7 @@ pub(crate) fn find(net: &impl Layers, settings: &Stages, slide: &Slide) -> Resul
 
 /// The cells that reach the candidate threshold and beat their eight neighbours.
 pub(crate) fn find_in_tile(
-    net: &impl Layers,
+    net: &Frozen,
     settings: &Stages,
     slide: &Slide,
     Tile([column, row]): &Tile,
@@ -111,10 +127,11 @@ pub(crate) fn find_in_tile(
     let pixel = settings.finder_pixel;
     let place =
         |x: f64, y: f64| slide.scale().shifted(Point { x: 0., y: 0. }, Microns(x * pixel.0), Microns(y * pixel.0));
-    let (width, height) = (column.read.len(), row.read.len());
-    let origin = place(column.read.start.into(), row.read.start.into());
+    let [read_across, read_down] = [column, row].map(|span| span.read(net));
+    let (width, height) = (read_across.len(), read_down.len());
+    let origin = place(read_across.start.into(), read_down.start.into());
     let pixels = slide.read(View { origin, pixel, width: width as u32, height: height as u32 })?;
-    let cells = values(forward(net, image_batch(&pixels, height, width, settings.normalisation)));
+    let cells = infer(net, Images { pixels: &pixels, height, width, normalisation: settings.normalisation });
 
     let (cells, columns) = (cells.as_chunks::<3>().0, width / STRIDE);
     let near = |at: usize, length: usize| at.saturating_sub(1)..length.min(at + 2);
@@ -123,15 +140,15 @@ pub(crate) fn find_in_tile(
         let mut neighbours = near(index / columns, height / STRIDE)
             .flat_map(|y| near(index % columns, columns).map(move |x| y * columns + x));
         neighbours.all(|other| (cells[other][0], index) <= (logit, other)).then_some(())?;
-        let along = |span: &Span, index: usize, shift: f32| {
+        let along = |span: &Span, start: u32, index: usize, shift: f32| {
             let inside = cell_centre(index) + shift.clamp(-MOST_SHIFT, MOST_SHIFT) * STRIDE as f32;
-            span.owned
-                .contains(&(span.read.start + (index * STRIDE) as u32))
-                .then(|| f64::from(span.read.start) + f64::from(inside))
+            span.owned.contains(&(start + (index * STRIDE) as u32)).then(|| f64::from(start) + f64::from(inside))
         };
-        let at = place(along(column, index % columns, across)?, along(row, index / columns, down)?);
-        // Whole pixels, so that rounding in the network rarely moves the classifier's crop.
-        Some(Peak { at: slide.nearest(Point { x: at.x.round(), y: at.y.round() }), score })
+        let at = place(
+            along(column, read_across.start, index % columns, across)?,
+            along(row, read_down.start, index / columns, down)?,
+        );
+        Some(Peak { at: slide.nearest(Point { x: on_grid(at.x), y: on_grid(at.y) }), score })
     });
     Ok(peaks.collect())
 }

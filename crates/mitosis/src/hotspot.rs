@@ -37,7 +37,32 @@ impl Hotspot {
     }
 
     pub fn contains(&self, at: Point) -> bool {
+        Window::from(self).contains(at)
+    }
+}
+
+/// In full-resolution pixels.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Window {
+    pub x: f64,
+    pub y: f64,
+    pub width: f64,
+    pub height: f64,
+}
+
+impl From<&Hotspot> for Window {
+    fn from(&Hotspot { x, y, width, height, .. }: &Hotspot) -> Self {
+        Self { x, y, width, height }
+    }
+}
+
+impl Window {
+    pub fn contains(&self, at: Point) -> bool {
         (self.x..=self.x + self.width).contains(&at.x) && (self.y..=self.y + self.height).contains(&at.y)
+    }
+
+    pub fn corners(&self) -> [Point; 2] {
+        [Point { x: self.x, y: self.y }, Point { x: self.x + self.width, y: self.y + self.height }]
     }
 }
 
@@ -98,7 +123,7 @@ fn fullest(figures: &[Point], width: f64, height: f64) -> Vec<Point> {
         tally(&mut counts, left, -1);
     }
     let Point { x, y } = best.1;
-    by_x.into_iter().filter(|at| (x..=x + width).contains(&at.x) && (y..=y + height).contains(&at.y)).collect()
+    by_x.into_iter().filter(|&at| Window { x, y, width, height }.contains(at)).collect()
 }
 
 #[cfg(test)]

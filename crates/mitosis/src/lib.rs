@@ -12,9 +12,9 @@ pub mod scoring;
 pub mod train;
 mod two_stage;
 
-pub use detector::{Candidate, Detector};
+pub use detector::{Candidate, Detector, Precision};
 pub use fade_map::FadeMap;
-pub use hotspot::{HOTSPOT_MM2, Hotspot};
+pub use hotspot::{HOTSPOT_MM2, Hotspot, Window};
 pub use model::{Model, Networks, Settings};
 pub use two_stage::{Stages, TwoStage};
 

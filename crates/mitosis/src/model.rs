@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use whyslide_dataset::Seen;
-use whyslide_nn::Weights;
+use whyslide_nn::{Weights, resnet};
 use whyslide_slide::{Microns, Scale};
 use whyslide_store::{Decoded, Format, Precision, Tensors};
 
@@ -105,8 +105,8 @@ pub struct Model {
 }
 
 impl Model {
-    /// Only a Faster R-CNN needs version 2.
-    pub const FORMAT: Format = Format { kind: "mitosis model", version: 2 };
+    /// A Faster R-CNN needs version 2, and a tint or a finder with one block in each stage version 3.
+    pub const FORMAT: Format = Format { kind: "mitosis model", version: 3 };
 
     /// The model as its file will give it back.
     pub fn new(settings: Settings, networks: Networks<Weights>, seen: Seen) -> Result<Self> {
@@ -121,11 +121,14 @@ impl Model {
         let Decoded { tensors, settings: Header { detector, seen }, checksum } = Tensors::decode(file, Self::FORMAT)?;
         detector.check()?;
         let networks = match detector.own {
-            OwnSettings::TwoStage(settings) => Networks::TwoStage(TwoStage {
-                settings,
-                finder: Weights::load(finder::layers(), &tensors, "finder.")?,
-                classifier: Weights::load(classifier::layers(), &tensors, "classifier.")?,
-            }),
+            OwnSettings::TwoStage(settings) => {
+                let blocks = resnet::blocks_in(&tensors, "finder.");
+                let (finder, classifier) = rayon::join(
+                    || Weights::load(finder::layers(blocks), &tensors, "finder."),
+                    || Weights::load(classifier::layers(), &tensors, "classifier."),
+                );
+                Networks::TwoStage(TwoStage { settings, finder: finder?, classifier: classifier? })
+            }
             OwnSettings::FasterRcnn { faster_rcnn: settings } => Networks::FasterRcnn(FasterRcnn {
                 network: Weights::load(settings.architecture.layers(), &tensors, "")?,
                 settings,
@@ -141,7 +144,8 @@ impl Model {
             Networks::TwoStage(TwoStage { settings, finder, classifier }) => {
                 finder.store(&mut tensors, "finder.", Precision::Half);
                 classifier.store(&mut tensors, "classifier.", Precision::Half);
-                (OwnSettings::TwoStage(settings.clone()), 1)
+                let is_plain = finder.has(resnet::SECOND_BLOCK) && settings.tint.is_none();
+                (OwnSettings::TwoStage(settings.clone()), if is_plain { 1 } else { 3 })
             }
             Networks::FasterRcnn(FasterRcnn { settings, network }) => {
                 network.store(&mut tensors, "", Precision::Single);

@@ -3,8 +3,8 @@
 use anyhow::Result;
 use rand::Rng;
 use serde::{Deserialize, Serialize};
-use whyslide_dataset::Seen;
-use whyslide_nn::{Frozen, Normalisation, Weights, resnet};
+use whyslide_dataset::{Seen, augment::Tint};
+use whyslide_nn::{Frozen, Normalisation, Weights};
 use whyslide_slide::{Microns, Point, Slide, Tissue, in_lanes};
 use whyslide_store::Tensors;
 
@@ -26,6 +26,9 @@ pub struct Stages {
     pub candidate_threshold: f32,
     /// How many turned or mirrored views of a candidate are averaged.
     pub views: usize,
+    /// The typical tint of the training images, to which each of the classifier's crops is restained.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tint: Option<Tint>,
 }
 
 impl Stages {
@@ -35,12 +38,14 @@ impl Stages {
         normalisation: Normalisation::IMAGENET,
         candidate_threshold: 0.1,
         views: 4,
+        tint: None,
     };
 
     pub(crate) fn is_sound(&self) -> bool {
         self.normalisation.deviation.iter().all(|&deviation| deviation > 0.)
             && (0.0..=1.).contains(&self.candidate_threshold)
             && (1..=8).contains(&self.views)
+            && self.tint.is_none_or(Tint::is_sound)
     }
 }
 
@@ -55,10 +60,10 @@ impl Model {
     /// An untrained default model. `backbone` holds a ResNet-18 under torchvision's names.
     pub fn untrained(backbone: Option<&Tensors>, rng: &mut impl Rng) -> Result<Self> {
         let (mut finder, mut classifier) =
-            (Weights::random(finder::layers(), rng), Weights::random(classifier::layers(), rng));
+            (Weights::random(finder::layers(finder::BLOCKS), rng), Weights::random(classifier::layers(), rng));
         if let Some(backbone) = backbone {
-            finder.adopt(Weights::load(resnet::layers(finder::STAGES), backbone, "")?.standardised());
-            classifier.adopt(Weights::load(resnet::layers(classifier::STAGES), backbone, "")?.standardised());
+            finder.adopt(Weights::load(finder::trunk(finder::BLOCKS), backbone, "")?.standardised());
+            classifier.adopt(Weights::load(classifier::trunk(), backbone, "")?.standardised());
         }
         // Mitoses are rare; starting from that belief spares the backbone a first flood of gradient.
         finder.get_mut("head.weight").iter_mut().for_each(|weight| *weight *= 0.05);
@@ -93,7 +98,8 @@ impl TwoStage<Frozen> {
         let tiles = finder::tiles(slide, self.settings.finder_pixel, tile, |corners| tissue.extent_within(corners));
         let in_tile = |tile: &Tile| {
             let peaks = finder::find_in_tile(&self.finder, &self.settings, slide, tile)?;
-            let places: Vec<Point> = peaks.iter().map(|peak| peak.at).filter(|&at| tissue.holds(at)).collect();
+            let places: Vec<Point> =
+                peaks.iter().map(|peak| peak.at).filter(|&at| tissue.holds(at.rounded())).collect();
             classifier::judge(&self.classifier, &self.settings, floor, slide, &places)
                 .inspect(|_| advance(1. / tiles.len() as f64))
         };

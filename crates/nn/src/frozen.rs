@@ -4,13 +4,18 @@ use burn::tensor::Tensor;
 use rayon::prelude::*;
 
 use crate::{
-    Layer, Layers, Weights,
+    Images, Layer, Layers, Weights,
+    in_bytes::Rounded,
     ops::{self, Filters, Pool},
-    tensor,
+    resnet, tensor,
 };
 
 /// A network ready for inference: each batch norm is folded into its convolution.
-pub struct Frozen(HashMap<String, (Layer, Filters, Option<Tensor<1>>)>);
+pub struct Frozen {
+    /// With the slope of a PReLU.
+    layers: HashMap<String, (Layer, Filters, Option<Tensor<1>>)>,
+    rounded: Option<Rounded>,
+}
 
 impl Frozen {
     pub fn new(weights: &Weights) -> Self {
@@ -21,7 +26,24 @@ impl Frozen {
     pub(crate) fn of(layers: &[Layer], weights: &Weights) -> Self {
         let slope = |layer: &Layer| layer.slope().map(|name| tensor(weights.values[&name].clone(), [1]));
         let freeze = |layer: &Layer| (layer.name.clone(), (layer.clone(), fold(layer, weights), slope(layer)));
-        Self(layers.par_iter().map(freeze).collect())
+        Self { layers: layers.par_iter().map(freeze).collect(), rounded: Rounded::of(weights) }
+    }
+
+    pub fn is_in_bytes(&self) -> bool {
+        self.rounded.is_some()
+    }
+
+    pub(crate) fn folded(&self, name: &str) -> (&Layer, &Filters) {
+        let (layer, filters, _) = &self.layers[name];
+        (layer, filters)
+    }
+
+    /// [`resnet::forward`], in bytes where the weights have [ranges](Weights::with_ranges) and that is faster.
+    pub fn resnet(&self, images: Images) -> Tensor<4> {
+        match &self.rounded {
+            Some(rounded) => rounded.resnet(self, images),
+            None => resnet::forward(self, images.batch()),
+        }
     }
 }
 
@@ -36,14 +58,18 @@ fn fold(layer: &Layer, weights: &Weights) -> Filters {
 }
 
 impl Layers for Frozen {
+    fn has(&self, name: &str) -> bool {
+        self.layers.contains_key(name)
+    }
+
     fn run(&self, name: &str, input: Tensor<4>, residual: Option<Tensor<4>>, relu: bool) -> Tensor<4> {
-        let (layer, filters, slope) = &self.0[name];
+        let (layer, filters, slope) = &self.layers[name];
         let output = ops::conv(layer, filters, input, residual, relu && !layer.parametric);
         slope.iter().filter(|_| relu).cloned().fold(output, ops::prelu)
     }
 
     fn relu_pooled(&self, name: &str, input: Tensor<4>, pool: Pool) -> Tensor<4> {
-        match &self.0[name] {
+        match &self.layers[name] {
             (layer, filters, None) => ops::conv_pooled(layer, filters, input, pool),
             _ => ops::max_pool(self.relu(name, input), pool),
         }

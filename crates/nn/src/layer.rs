@@ -1,6 +1,6 @@
 use burn::tensor::Tensor;
 
-use crate::ops::{self, Pool};
+use crate::ops::Pool;
 
 /// A convolution, followed by a batch norm or else a bias. A dense layer is one with a kernel of 1.
 ///
@@ -74,19 +74,19 @@ impl Layer {
 }
 
 /// A network's layers, callable by name.
-pub trait Layers {
-    /// Runs the layer, adds `residual`, then applies a ReLU if asked.
-    fn run(&self, name: &str, input: Tensor<4>, residual: Option<Tensor<4>>, relu: bool) -> Tensor<4>;
+pub trait Layers<Maps = Tensor<4>> {
+    fn has(&self, name: &str) -> bool;
 
-    fn linear(&self, name: &str, input: Tensor<4>) -> Tensor<4> {
+    /// Runs the layer, adds `residual`, then applies a ReLU if asked.
+    fn run(&self, name: &str, input: Maps, residual: Option<Maps>, relu: bool) -> Maps;
+
+    fn relu_pooled(&self, name: &str, input: Maps, pool: Pool) -> Maps;
+
+    fn linear(&self, name: &str, input: Maps) -> Maps {
         self.run(name, input, None, false)
     }
 
-    fn relu(&self, name: &str, input: Tensor<4>) -> Tensor<4> {
+    fn relu(&self, name: &str, input: Maps) -> Maps {
         self.run(name, input, None, true)
-    }
-
-    fn relu_pooled(&self, name: &str, input: Tensor<4>, pool: Pool) -> Tensor<4> {
-        ops::max_pool(self.relu(name, input), pool)
     }
 }

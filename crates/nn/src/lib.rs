@@ -1,11 +1,13 @@
-//! Convolutional networks on Burn, with tuned CPU operations in place of its slowest ones.
+//! Convolutional networks on Burn, with tuned CPU operations in place of its slowest ones, or on a GPU.
 //!
 //! A network is a list of [`Layer`]s and a function that calls them through [`Layers`]. That one function serves
 //! for inference, given a [`Frozen`] network, and for training, inside [`Trainer::step`] or [`Momentum::step`].
 //! Activations are `[batch, height, width, channels]`.
 
+mod device;
 mod extension;
 mod frozen;
+mod in_bytes;
 mod layer;
 mod momentum;
 pub mod ops;
@@ -13,17 +15,20 @@ mod pretrained;
 mod progress;
 pub mod resnet;
 pub mod resnet50;
+pub mod stock;
 mod tensor;
 mod trainer;
 mod weights;
 
 pub use burn::tensor::{Tensor, activation};
+pub use device::{DeviceChoice, HAS_GPU_SUPPORT, use_device};
 pub use frozen::Frozen;
+pub use in_bytes::runs_in_bytes;
 pub use layer::{Layer, Layers};
 pub use momentum::Momentum;
 pub use pretrained::{coco_resnet50, imagenet_resnet18};
 pub use progress::Progress;
-pub use tensor::{Normalisation, image_batch, rows, tensor, tensor_beside, values};
+pub use tensor::{Images, Normalisation, image_batch, rows, tensor, tensor_beside, values};
 pub use trainer::{Schedule, Trainer};
 pub use weights::Weights;
 pub use whyslide_kernels::vector_bits;

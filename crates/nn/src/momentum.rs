@@ -90,7 +90,7 @@ impl Momentum {
         let value = |(name, start): (&String, &Vec<f32>)| {
             (name.clone(), self.learnt.get(name).map_or_else(|| start.clone(), |state| values(state[index].clone())))
         };
-        Weights { layers: self.start.layers.clone(), values: self.start.values.iter().map(value).collect() }
+        Weights::new(self.start.layers.clone(), self.start.values.iter().map(value).collect())
     }
 
     /// Stores all that [`Momentum::resume`] needs, beyond the weights that training began with.
@@ -124,6 +124,10 @@ struct Pass<'a> {
 }
 
 impl Layers for Pass<'_> {
+    fn has(&self, name: &str) -> bool {
+        self.trainer.start.has(name)
+    }
+
     fn run(&self, name: &str, input: Tensor<4>, residual: Option<Tensor<4>>, relu: bool) -> Tensor<4> {
         let Some((layer, norm)) = self.trainer.learning.get(name) else {
             return self.trainer.fixed.run(name, input, residual, relu);

@@ -8,10 +8,10 @@ use whyslide_store::{Tensors, fingerprint, write_whole};
 
 const MOST_BYTES: u64 = 200 << 20;
 
-/// ImageNet's ResNet-18. `announce` is told before a download.
+/// Torchvision's ResNet-18, which carries over to mitoses better than timm's own. `announce` is told before a download.
 pub fn imagenet_resnet18(announce: impl FnOnce(&str)) -> Result<Tensors> {
-    let sha256 = "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612";
-    fetch("timm/resnet18.a1_in1k", sha256, "ImageNet weights (47 MB)", announce)
+    let sha256 = "694f673df6520a3158624e8a89af086f59923ee4cd7436fe5bc3bc71d295ad81";
+    fetch("timm/resnet18.tv_in1k", sha256, "ImageNet weights (47 MB)", announce)
 }
 
 /// DETR, whose ResNet-50 was trained on COCO. `announce` is told before a download.

@@ -1,6 +1,7 @@
-//! ResNet-18, cut after any of its four stages, with torchvision's names.
+//! ResNet-18, cut after any of its four stages, or to the first block of each, with torchvision's names.
 
 use burn::tensor::Tensor;
+use whyslide_store::Tensors;
 
 use crate::{Layer, Layers, ops::Pool};
 
@@ -15,9 +16,19 @@ pub(crate) fn stem_layer(prefix: &str) -> Layer {
     Layer::new(format!("{prefix}conv1"), 3, 64, 7).with_stride(2).with_norm(format!("{prefix}bn1"))
 }
 
-pub fn layers(stages: usize) -> Vec<Layer> {
+/// In each stage of the whole network.
+pub const BLOCKS: usize = 2;
+/// A layer that a network cut to the first blocks lacks.
+pub const SECOND_BLOCK: &str = "layer1.1.conv1";
+
+/// How many blocks each stage of a stored network has.
+pub fn blocks_in(tensors: &Tensors, prefix: &str) -> usize {
+    if tensors.contains(&format!("{prefix}{SECOND_BLOCK}.weight")) { BLOCKS } else { 1 }
+}
+
+pub fn layers(stages: usize, blocks: usize) -> Vec<Layer> {
     let mut layers = vec![stem_layer("")];
-    for (stage, block) in blocks(stages) {
+    for (stage, block) in places(stages, blocks) {
         let (name, outputs) = (format!("layer{stage}.{block}"), channels(stage));
         let (inputs, stride) = if halves(stage, block) { (outputs / 2, 2) } else { (outputs, 1) };
         let layer = |conv: &str, norm: &str, inputs, kernel| {
@@ -29,9 +40,11 @@ pub fn layers(stages: usize) -> Vec<Layer> {
     layers
 }
 
-pub fn forward(net: &dyn Layers, stages: usize, images: Tensor<4>) -> Tensor<4> {
+/// Through as many stages and blocks as the network has.
+pub fn forward<Maps: Clone>(net: &dyn Layers<Maps>, images: Maps) -> Maps {
     let stem = net.relu_pooled("conv1", images, STEM_POOL);
-    blocks(stages).fold(stem, |input, (stage, block)| {
+    let blocks = places(4, BLOCKS).filter(|(stage, block)| net.has(&format!("layer{stage}.{block}.conv1")));
+    blocks.fold(stem, |input, (stage, block)| {
         let name = |layer: &str| format!("layer{stage}.{block}.{layer}");
         let shortcut =
             if halves(stage, block) { net.linear(&name("downsample.0"), input.clone()) } else { input.clone() };
@@ -39,15 +52,15 @@ pub fn forward(net: &dyn Layers, stages: usize, images: Tensor<4>) -> Tensor<4> 
     })
 }
 
-/// The last stage's maps averaged over each image, as `[batch, 1, 1, channels]`.
-pub fn pooled(net: &dyn Layers, stages: usize, images: Tensor<4>) -> Tensor<4> {
-    let maps = forward(net, stages, images);
+/// Maps averaged over each image, as `[batch, 1, 1, channels]`.
+pub fn averaged(maps: Tensor<4>) -> Tensor<4> {
     let [batch, height, width, channels] = maps.dims();
     maps.reshape([batch, height * width, channels]).mean_dim(1).reshape([batch, 1, 1, channels])
 }
 
-fn blocks(stages: usize) -> impl Iterator<Item = (usize, usize)> {
-    (1..=stages).flat_map(|stage| [(stage, 0), (stage, 1)])
+/// The stage and number of each block.
+fn places(stages: usize, blocks: usize) -> impl Iterator<Item = (usize, usize)> {
+    (1..=stages).flat_map(move |stage| (0..blocks).map(move |block| (stage, block)))
 }
 
 pub(crate) fn halves(stage: usize, block: usize) -> bool {

@@ -1,6 +1,6 @@
 //! Between plain vectors and Burn's tensors.
 
-use burn::tensor::{Device, Tensor, TensorData};
+use burn::tensor::{Tensor, TensorData};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -17,7 +17,7 @@ impl Normalisation {
 }
 
 pub fn tensor<const D: usize>(values: Vec<f32>, shape: [usize; D]) -> Tensor<D> {
-    Tensor::from_data(TensorData::new(values, shape), &Device::flex())
+    Tensor::from_data(TensorData::new(values, shape), &crate::device::current())
 }
 
 /// A constant that can be combined with `other`, whether or not that is being trained.
@@ -36,6 +36,25 @@ pub fn values<const D: usize>(tensor: Tensor<D>) -> Vec<f32> {
 pub fn rows(matrix: Tensor<2>) -> Vec<Vec<f32>> {
     let [_, width] = matrix.dims();
     values(matrix).chunks(width).map(<[f32]>::to_vec).collect()
+}
+
+/// 8-bit RGB images of one size, laid end to end.
+#[derive(Clone, Copy)]
+pub struct Images<'a> {
+    pub pixels: &'a [u8],
+    pub height: usize,
+    pub width: usize,
+    pub normalisation: Normalisation,
+}
+
+impl Images<'_> {
+    pub(crate) fn shape(self) -> [usize; 4] {
+        [self.pixels.len() / (self.height * self.width * 3), self.height, self.width, 3]
+    }
+
+    pub fn batch(self) -> Tensor<4> {
+        image_batch(self.pixels, self.height, self.width, self.normalisation)
+    }
 }
 
 /// The network input for RGB images of one size, laid end to end.

@@ -9,7 +9,7 @@ use whyslide_store::{Precision, Tensors};
 
 use crate::{
     Layer, Layers, Weights,
-    ops::{self, Filters},
+    ops::{self, Filters, Pool},
     tensor, values,
 };
 
@@ -106,7 +106,7 @@ impl Trainer {
 
     pub fn weights(&self) -> Weights {
         let learnt = self.learnt.iter().map(|(name, [tensor, ..])| (name.clone(), values(tensor.clone())));
-        Weights { layers: self.layers.clone(), values: learnt.chain(self.running.clone()).collect() }
+        Weights::new(self.layers.clone(), learnt.chain(self.running.clone()).collect())
     }
 
     /// Stores all that [`Trainer::resume`] needs, except the number of steps done.
@@ -140,6 +140,26 @@ struct Pass<'a> {
 }
 
 impl Pass<'_> {
+    fn layer(&self, name: &str) -> &Layer {
+        self.layers.iter().find(|layer| layer.name == name).expect("the network has this layer")
+    }
+
+    /// Convolves, and leaves the rest to `norm`, which is given the scale and the shift.
+    fn normalised(
+        &self,
+        layer: &Layer,
+        input: Tensor<4>,
+        norm: impl FnOnce(Tensor<4>, Tensor<1>, Tensor<1>) -> (Tensor<4>, Tensor<1>, Tensor<1>),
+    ) -> Tensor<4> {
+        let [scale, running_mean, running_variance] = layer.norm_tensors().expect("the layer has a batch norm");
+        let [weight, scale, shift] = [layer.weight(), scale, layer.bias()].map(|name| self.tracked[&name].clone());
+        let raw = ops::conv(layer, &Filters::new(weight, None), input.autodiff(), None, false);
+        let (output, mean, variance) = norm(raw, scale, shift);
+        self.follow(&running_mean, mean);
+        self.follow(&running_variance, variance);
+        output
+    }
+
     fn follow(&self, name: &str, batch: Tensor<1>) {
         let mut running = self.running.borrow_mut();
         for (running, value) in running.get_mut(name).into_iter().flatten().zip(values(batch)) {
@@ -149,20 +169,28 @@ impl Pass<'_> {
 }
 
 impl Layers for Pass<'_> {
+    fn has(&self, name: &str) -> bool {
+        self.layers.iter().any(|layer| layer.name == name)
+    }
+
     fn run(&self, name: &str, input: Tensor<4>, residual: Option<Tensor<4>>, relu: bool) -> Tensor<4> {
-        let layer = self.layers.iter().find(|layer| layer.name == name).expect("the network has this layer");
+        let layer = self.layer(name);
         if let Some(slope) = layer.slope().filter(|_| relu) {
             return ops::prelu(self.run(name, input, residual, false), self.tracked[&slope].clone());
         }
-        let (input, weight, bias) =
-            (input.autodiff(), self.tracked[&layer.weight()].clone(), self.tracked[&layer.bias()].clone());
-        let Some([scale, running_mean, running_variance]) = layer.norm_tensors() else {
-            return ops::conv(layer, &Filters::new(weight, Some(bias)), input, residual, relu);
-        };
-        let raw = ops::conv(layer, &Filters::new(weight, None), input, None, false);
-        let (output, mean, variance) = ops::batch_norm(raw, self.tracked[&scale].clone(), bias, residual, relu);
-        self.follow(&running_mean, mean);
-        self.follow(&running_variance, variance);
-        output
+        if layer.norm.is_some() {
+            return self
+                .normalised(layer, input, |raw, scale, shift| ops::batch_norm(raw, scale, shift, residual, relu));
+        }
+        let filters = Filters::new(self.tracked[&layer.weight()].clone(), Some(self.tracked[&layer.bias()].clone()));
+        ops::conv(layer, &filters, input.autodiff(), residual, relu)
+    }
+
+    fn relu_pooled(&self, name: &str, input: Tensor<4>, pool: Pool) -> Tensor<4> {
+        let layer = self.layer(name);
+        if layer.norm.is_none() || layer.parametric {
+            return ops::max_pool(self.relu(name, input), pool);
+        }
+        self.normalised(layer, input, |raw, scale, shift| ops::batch_norm_pooled(raw, scale, shift, pool))
     }
 }

@@ -15,6 +15,8 @@ use crate::Layer;
 pub struct Weights {
     pub(crate) layers: Vec<Layer>,
     pub(crate) values: BTreeMap<String, Vec<f32>>,
+    /// By layer: the largest size of each output, where that was measured.
+    pub(crate) ranges: BTreeMap<String, Vec<f32>>,
 }
 
 fn stored_shape(layer: &Layer) -> [usize; 4] {
@@ -50,7 +52,27 @@ fn load_layer(layer: &Layer, tensors: &Tensors, prefix: &str) -> Result<Vec<(Str
     Ok(values)
 }
 
+fn ranges_name(prefix: &str, layer: &str) -> String {
+    format!("{prefix}{layer}.ranges")
+}
+
+/// Only the layers with a batch norm have them: all of those, or none.
+fn load_ranges(layers: &[Layer], tensors: &Tensors, prefix: &str) -> Result<BTreeMap<String, Vec<f32>>> {
+    let is_measured = layers.iter().any(|layer| tensors.contains(&ranges_name(prefix, &layer.name)));
+    let load = |layer: &Layer| {
+        let name = ranges_name(prefix, &layer.name);
+        let ranges = tensors.floats(&name, &[layer.outputs])?;
+        ensure!(ranges.iter().all(|&range| range > 0.), "tensor {name} is not positive");
+        Ok((layer.name.clone(), ranges))
+    };
+    layers.iter().filter(|layer| is_measured && layer.norm.is_some()).map(load).collect()
+}
+
 impl Weights {
+    pub(crate) fn new(layers: Vec<Layer>, values: BTreeMap<String, Vec<f32>>) -> Self {
+        Self { layers, values, ranges: BTreeMap::new() }
+    }
+
     /// He's uniform initialisation, with batch norms that change nothing.
     pub fn random(layers: Vec<Layer>, rng: &mut impl Rng) -> Self {
         let mut values = BTreeMap::new();
@@ -65,13 +87,13 @@ impl Weights {
                 values.insert(name, vec![value; layer.outputs]);
             }
         }
-        Self { layers, values }
+        Self::new(layers, values)
     }
 
     pub fn load(layers: Vec<Layer>, tensors: &Tensors, prefix: &str) -> Result<Self> {
         let loaded: Vec<_> = layers.par_iter().map(|layer| load_layer(layer, tensors, prefix)).collect();
         let values = loaded.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
-        Ok(Self { layers, values })
+        Ok(Self { ranges: load_ranges(&layers, tensors, prefix)?, layers, values })
     }
 
     /// `precision` is that of the filters. The small vectors keep theirs, since a variance may not fit `f16`.
@@ -84,6 +106,9 @@ impl Weights {
             for (name, len) in layer.vectors() {
                 tensors.put_floats(&format!("{prefix}{name}"), &[len], &self.values[&name], Precision::Single);
             }
+        }
+        for (layer, ranges) in &self.ranges {
+            tensors.put_floats(&ranges_name(prefix, layer), &[ranges.len()], ranges, Precision::Single);
         }
     }
 
@@ -113,6 +138,10 @@ impl Weights {
                 *values = theirs;
             }
         }
+    }
+
+    pub fn has(&self, layer: &str) -> bool {
+        self.layers.iter().any(|one| one.name == layer)
     }
 
     /// The named tensor, such as `head.bias`.

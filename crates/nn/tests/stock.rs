@@ -1,26 +1,14 @@
 //! The tuned operations against stock Burn, forward and backward, over seeded random shapes.
 
-use burn::tensor::{
-    module,
-    ops::{ConvOptions, MaxPoolOptions},
-};
 use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng, seq::IndexedRandom};
 use whyslide_nn::{
-    Layer, Tensor, activation,
-    ops::{self, Filters, Pool},
-    tensor, tensor_beside, values,
+    Layer, Tensor,
+    ops::{self, AdamW, Blend, Filters, Pool},
+    stock, tensor, tensor_beside, values,
 };
 
 fn random<const D: usize>(rng: &mut ChaCha8Rng, shape: [usize; D]) -> Tensor<D> {
     tensor((0..shape.iter().product()).map(|_| rng.random_range(-1.0..1.)).collect(), shape)
-}
-
-fn channels_first(images: Tensor<4>) -> Tensor<4> {
-    images.permute([0, 3, 1, 2])
-}
-
-fn channels_last(images: Tensor<4>) -> Tensor<4> {
-    images.permute([0, 2, 3, 1])
 }
 
 /// The output of `function`, then the gradient of a fixed mix of that output for each input.
@@ -63,23 +51,12 @@ fn convolution() {
         let out_shape = [shape[0], shape[1].div_ceil(stride), shape[2].div_ceil(stride), outputs];
         let inputs =
             [shape, [kernel, kernel, shape[3], outputs], [1, 1, 1, outputs], out_shape].map(|shape| random(rng, shape));
-        let tuned = with_gradients(&inputs, |[input, weight, bias, residual]| {
-            ops::conv(
-                &layer,
-                &Filters::new(weight.flatten(0, 3), Some(bias.flatten(0, 3))),
-                input,
-                Some(residual),
-                false,
-            )
-        });
-        let stock = with_gradients(&inputs, |[input, weight, bias, residual]| {
-            let options = ConvOptions::new([stride; 2], [kernel / 2; 2], [1, 1], 1);
-            channels_last(module::conv2d(
-                channels_first(input),
-                weight.permute([3, 2, 0, 1]),
-                Some(bias.flatten(0, 3)),
-                options,
-            )) + residual
+        let [tuned, stock] = [ops::conv, stock::conv].map(|conv| {
+            with_gradients(&inputs, |[input, weight, bias, residual]| {
+                let filters = Filters::new(weight.flatten(0, 3), Some(bias.flatten(0, 3)));
+                // Near zero, rounding could put a ReLU's input on the other side; one output has few such places.
+                conv(&layer, &filters, input, Some(residual), outputs == 1)
+            })
         });
         assert_agree(tuned, stock, (&layer, shape));
     }
@@ -91,14 +68,25 @@ fn batch_norm() {
     for case in 0..24 {
         let (shape, relu) = (random_shape(rng), case % 2 == 0);
         let inputs = [shape, [1, 1, 1, shape[3]], [1, 1, 1, shape[3]], shape].map(|shape| random(rng, shape));
-        let tuned = with_gradients(&inputs, |[input, scale, shift, residual]| {
-            ops::batch_norm(input, scale.flatten(0, 3), shift.flatten(0, 3), Some(residual), relu).0
+        let [tuned, stock] = [ops::batch_norm, stock::batch_norm].map(|batch_norm| {
+            with_gradients(&inputs, |[input, scale, shift, residual]| {
+                batch_norm(input, scale.flatten(0, 3), shift.flatten(0, 3), Some(residual), relu).0
+            })
         });
-        let stock = with_gradients(&inputs, |[input, scale, shift, residual]| {
-            let normalised =
-                module::batch_norm_train(channels_first(input), scale.flatten(0, 3), shift.flatten(0, 3), 1e-5);
-            let sum = channels_last(normalised.output) + residual;
-            if relu { activation::relu(sum) } else { sum }
+        assert_agree(tuned, stock, shape);
+    }
+}
+
+#[test]
+fn batch_norm_pooled() {
+    let rng = &mut ChaCha8Rng::seed_from_u64(7);
+    for _ in 0..24 {
+        let (shape, pool) = (random_shape(rng), Pool { kernel: 3, stride: 2, padding: 1 });
+        let inputs = [shape, [1, 1, 1, shape[3]], [1, 1, 1, shape[3]]].map(|shape| random(rng, shape));
+        let [tuned, stock] = [ops::batch_norm_pooled, stock::batch_norm_pooled].map(|pooled| {
+            with_gradients(&inputs, |[input, scale, shift]| {
+                pooled(input, scale.flatten(0, 3), shift.flatten(0, 3), pool).0
+            })
         });
         assert_agree(tuned, stock, shape);
     }
@@ -109,8 +97,8 @@ fn prelu() {
     let rng = &mut ChaCha8Rng::seed_from_u64(4);
     for _ in 0..12 {
         let inputs = [random_shape(rng), [1; 4]].map(|shape| random(rng, shape));
-        let tuned = with_gradients(&inputs, |[input, slope]| ops::prelu(input, slope.flatten(0, 3)));
-        let stock = with_gradients(&inputs, |[input, slope]| activation::prelu(input, slope.flatten(0, 3)));
+        let [tuned, stock] = [ops::prelu, stock::prelu]
+            .map(|prelu| with_gradients(&inputs, |[input, slope]| prelu(input, slope.flatten(0, 3))));
         assert_agree(tuned, stock, inputs[0].dims());
     }
 }
@@ -120,12 +108,32 @@ fn max_pool() {
     let rng = &mut ChaCha8Rng::seed_from_u64(3);
     for _ in 0..24 {
         let (shape, (kernel, stride, padding)) =
-            (random_shape(rng), *[(3, 2, 1), (2, 2, 0), (3, 1, 1)].choose(rng).unwrap());
-        let inputs = [random(rng, shape)];
-        let options = || MaxPoolOptions::new([kernel; 2]).with_stride([stride; 2]).with_padding([padding; 2]);
-        let tuned = with_gradients(&inputs, |[input]| ops::max_pool(input, Pool { kernel, stride, padding }));
-        let stock =
-            with_gradients(&inputs, |[input]| channels_last(module::max_pool2d(channels_first(input), options())));
+            (random_shape(rng), *[(3, 2, 1), (2, 2, 0), (3, 1, 1), (1, 2, 0)].choose(rng).unwrap());
+        let (inputs, pool) = ([random(rng, shape)], Pool { kernel, stride, padding });
+        let [tuned, stock] =
+            [ops::max_pool, stock::max_pool].map(|max_pool| with_gradients(&inputs, |[input]| max_pool(input, pool)));
         assert_agree(tuned, stock, (shape, kernel));
     }
+}
+
+#[test]
+fn blend() {
+    let (rng, mut blend) = (&mut ChaCha8Rng::seed_from_u64(5), Blend::default());
+    for _ in 0..50 {
+        blend.push_row((0..rng.random_range(0..5)).map(|_| (rng.random_range(0..30), rng.random())));
+    }
+    let inputs = [random(rng, [1, 5, 6, 64])];
+    let tuned = with_gradients(&inputs, |[input]| ops::blend(input.flatten(0, 2), blend.clone()).unsqueeze());
+    let stock = with_gradients(&inputs, |[input]| stock::blend(input.flatten(0, 2), &blend).unsqueeze());
+    assert_agree(tuned, stock, "blend");
+}
+
+#[test]
+fn adamw() {
+    let rng = &mut ChaCha8Rng::seed_from_u64(6);
+    let [gradient, start, mean, root] = [(); 4].map(|()| random(rng, [70]));
+    let (update, state) = (AdamW { step: 3, learning_rate: 0.1, weight_decay: 0.5 }, [start, mean, root.square()]);
+    let [tuned, stock] =
+        [ops::adamw, stock::adamw].map(|adamw| adamw(update, gradient.clone(), state.clone()).map(values).into());
+    assert_agree(tuned, stock, update);
 }

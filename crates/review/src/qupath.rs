@@ -1,7 +1,7 @@
 //! GeoJSON as QuPath reads it.
 
 use anyhow::Result;
-use geo::{Polygon, Translate};
+use geo::{Polygon, Rect, Translate};
 use geojson::{Feature, FeatureCollection, Geometry};
 use serde_json::{Value, json};
 use whyslide_slide::Point;
@@ -34,4 +34,9 @@ impl Class<'_> {
 
 pub(crate) fn encode(features: impl Iterator<Item = Feature>) -> Result<Vec<u8>> {
     Ok(serde_json::to_vec(&features.collect::<FeatureCollection>())?)
+}
+
+pub(crate) fn rectangle(window: crate::Window) -> Polygon {
+    let [from, to] = window.corners();
+    Rect::new((from.x, from.y), (to.x, to.y)).to_polygon()
 }

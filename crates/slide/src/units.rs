@@ -40,3 +40,10 @@ impl Scale {
         pixels * self.x * self.y / 1e6
     }
 }
+
+impl Point {
+    /// To whole pixels.
+    pub fn rounded(self) -> Self {
+        Self { x: self.x.round(), y: self.y.round() }
+    }
+}

@@ -1,7 +1,7 @@
 use rand::{Rng, RngExt};
 use whyslide_slide::RgbImage;
 
-use super::stain::DENSITY;
+use super::stain::scaled_levels;
 
 /// One of the eight turns and flips of a square, as a map from a pixel of the result to one of the source.
 pub fn turn(view: usize, side: usize, (x, y): (usize, usize)) -> (usize, usize) {
@@ -16,10 +16,7 @@ pub struct Tinge([[u8; 256]; 3]);
 impl Tinge {
     pub fn random(amount: f32, rng: &mut impl Rng) -> Self {
         let strength = (amount * rng.random_range(-1.0..1.)).exp();
-        Self([(); 3].map(|()| {
-            let gain = strength * (amount * rng.random_range(-0.4..0.4)).exp();
-            DENSITY.map(|density| super::stain::light(density * gain).round() as u8)
-        }))
+        Self([(); 3].map(|()| scaled_levels(strength * (amount * rng.random_range(-0.4..0.4)).exp())))
     }
 
     /// Appends the square at (`left`, `top`), tinged and turned.

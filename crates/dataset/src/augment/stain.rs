@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use rand::{Rng, RngExt};
+use serde::{Deserialize, Serialize};
 use whyslide_slide::RgbImage;
 
 /// Added to every level, so that black has a finite density and its noise is not magnified.
@@ -10,8 +11,18 @@ const VEIL: f32 = 8.;
 pub(super) static DENSITY: LazyLock<[f32; 256]> =
     LazyLock::new(|| std::array::from_fn(|level| ((255. + VEIL) / (level as f32 + VEIL)).ln()));
 
-pub(super) fn light(density: f32) -> f32 {
-    (255. + VEIL) * (-density.max(0.)).exp() - VEIL
+const STEPS_PER_DENSITY: f32 = 1024.;
+/// To an eighth of a level, and as far as black.
+static LIGHT: LazyLock<[f32; 4096]> =
+    LazyLock::new(|| std::array::from_fn(|step| (255. + VEIL) * (-(step as f32 / STEPS_PER_DENSITY)).exp() - VEIL));
+
+fn light(density: f32) -> f32 {
+    LIGHT[((density * STEPS_PER_DENSITY + 0.5) as usize).min(LIGHT.len() - 1)]
+}
+
+/// What each level becomes when its density is multiplied.
+pub(super) fn scaled_levels(gain: f32) -> [u8; 256] {
+    DENSITY.map(|density| (light(density * gain) + 0.5) as u8)
 }
 
 /// Rows: the densities of haematoxylin, eosin and a third stain (Ruifrok and Johnston), and that matrix's inverse.
@@ -19,7 +30,7 @@ const STAINS: [[f32; 3]; 3] = [[0.65, 0.70, 0.29], [0.07, 0.99, 0.11], [0.27, 0.
 const UNMIX: [[f32; 3]; 3] = [[1.878, -1.0077, -0.5561], [-0.0659, 1.1347, -0.1355], [-0.6019, -0.4804, 1.5736]];
 
 /// The mean optical density of an image's tissue.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Tint([f32; 3]);
 
 impl Tint {
@@ -31,6 +42,24 @@ impl Tint {
             count += 1.;
         }
         Self(sum.map(|sum| (sum / count).max(0.05)))
+    }
+
+    /// The geometric mean.
+    pub fn typical_of(tints: &[Self]) -> Self {
+        let mean_log = |channel: usize| tints.iter().map(|tint| tint.0[channel].ln()).sum::<f32>() / tints.len() as f32;
+        Self(std::array::from_fn(|channel| mean_log(channel).exp()))
+    }
+
+    pub fn is_sound(self) -> bool {
+        self.0.iter().all(|density| (0.01..=4.).contains(density))
+    }
+
+    /// Restains an image from this tint to `other`.
+    pub fn restain(self, image: &mut RgbImage, other: Self) {
+        let levels = self.gain_towards(other, 1.).map(scaled_levels);
+        image
+            .pixels_mut()
+            .for_each(|pixel| pixel.0 = [0, 1, 2].map(|channel| levels[channel][usize::from(pixel[channel])]));
     }
 
     /// The gain that takes this tint towards `other`; all the way when `strength` is 1.

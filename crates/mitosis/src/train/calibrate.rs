@@ -10,8 +10,8 @@ use whyslide_slide::{Tissue, in_lanes};
 use super::Lessons;
 use crate::{Settings, TwoStage, finder, scoring::Matching, sigmoid};
 
-/// What the classifier can judge in about the time that the finder takes.
-const CANDIDATES_PER_MM2: f64 = 300.;
+/// More than this costs time, and adds no calls.
+const CANDIDATES_PER_MM2: f64 = 120.;
 const LOWEST_FLOOR: f32 = 0.05;
 /// In logits: about how far scores drift between laboratories. The threshold is the best one under such drift.
 const DRIFT: f32 = 0.5;

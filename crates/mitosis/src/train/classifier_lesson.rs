@@ -5,10 +5,10 @@ use anyhow::Result;
 use rand::{Rng, RngExt, seq::IndexedRandom};
 use rayon::prelude::*;
 use whyslide_dataset::augment::Canvas;
-use whyslide_nn::{Trainer, activation, image_batch, tensor_beside, values};
+use whyslide_nn::{Tensor, Trainer, Weights, activation, image_batch, tensor_beside, values};
 
 use super::{
-    Seeds,
+    GAUGED_BATCHES, Seeds,
     fields::{Fields, INSET, Spot},
     negatives::{Negatives, Urn},
 };
@@ -45,6 +45,38 @@ struct Cell {
     spot: Spot,
 }
 
+fn batch(
+    fields: &Fields,
+    negatives: &Negatives,
+    urn: &Urn,
+    settings: &Stages,
+    seeds: Seeds,
+    step: usize,
+) -> (Tensor<4>, Vec<Cell>) {
+    let mut pixels = vec![0; BATCH * CROP * CROP * 3];
+    let samples = pixels.par_chunks_mut(CROP * CROP * 3).enumerate().map(|(index, pixels)| {
+        let rng = &mut seeds.rng(step * BATCH + index);
+        let cell = choose(fields, negatives, urn, index < MITOSES_PER_BATCH, rng);
+        picture(fields, &cell, settings.classifier_pixel.0 as f32, rng, pixels);
+        cell
+    });
+    let cells = samples.collect();
+    (image_batch(&pixels, CROP, CROP, settings.normalisation), cells)
+}
+
+/// The weights so far, ready to run in bytes.
+pub(super) fn result(
+    trainer: &Trainer,
+    fields: &Fields,
+    negatives: &Negatives,
+    settings: &Stages,
+    seeds: Seeds,
+) -> Weights {
+    let urn = negatives.urn();
+    let batches = (0..GAUGED_BATCHES).map(|step| batch(fields, negatives, &urn, settings, seeds, step).0);
+    trainer.weights().with_ranges(batches)
+}
+
 pub(super) fn step(
     trainer: &mut Trainer,
     fields: &Fields,
@@ -53,16 +85,9 @@ pub(super) fn step(
     settings: &Stages,
     seeds: Seeds,
 ) -> Result<f32> {
-    let (mut pixels, step) = (vec![0; BATCH * CROP * CROP * 3], trainer.steps_done());
-    let samples = pixels.par_chunks_mut(CROP * CROP * 3).enumerate().map(|(index, pixels)| {
-        let rng = &mut seeds.rng(step * BATCH + index);
-        let cell = choose(fields, negatives, urn, index < MITOSES_PER_BATCH, rng);
-        picture(fields, &cell, settings.classifier_pixel.0 as f32, rng, pixels);
-        cell
-    });
-    let cells: Vec<Cell> = samples.collect();
+    let (crops, cells) = batch(fields, negatives, urn, settings, seeds, trainer.steps_done());
     trainer.step(|net| {
-        let features = classifier::forward(net, image_batch(&pixels, CROP, CROP, settings.normalisation));
+        let features = classifier::forward(net, crops);
         let column =
             |value: &dyn Fn(&Cell) -> f32| tensor_beside(&features, cells.iter().map(value).collect(), [BATCH, 1]);
         let cosines = features.clone().narrow(1, 0, 1) / (features.clone().square().sum_dim(1) + 1e-12).sqrt();

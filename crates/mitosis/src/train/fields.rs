@@ -149,6 +149,11 @@ impl Fields {
         *self.sources[source].fields.choose(rng).expect("every source has a field")
     }
 
+    /// The middle of the styles that samples are restained with.
+    pub fn typical_style(&self, rng: &mut impl Rng) -> Tint {
+        Tint::typical_of(&[(); 2000].map(|()| self.style(rng)))
+    }
+
     /// The tint of any field, to restain a sample with.
     pub fn style(&self, rng: &mut impl Rng) -> Tint {
         self.all[self.field_of(self.source(rng), rng)].tint

@@ -4,10 +4,10 @@ use anyhow::Result;
 use rand::{Rng, RngExt, seq::IndexedRandom};
 use rayon::prelude::*;
 use whyslide_dataset::augment::Canvas;
-use whyslide_nn::{Tensor, Trainer, activation, image_batch, tensor_beside};
+use whyslide_nn::{Tensor, Trainer, Weights, activation, image_batch, tensor_beside};
 
 use super::{
-    Seeds,
+    GAUGED_BATCHES, Seeds,
     fields::{Fields, INSET, Place, Spot, distance},
 };
 use crate::{
@@ -16,7 +16,7 @@ use crate::{
 };
 
 const BATCH: usize = 24;
-const SIDE: usize = 96;
+const SIDE: usize = 64;
 const CELLS: usize = SIDE / STRIDE;
 /// In microns: cells this near a mitosis are to fire, and from there to `UNSURE` they may do as they like.
 const NEAR: f32 = 3.5;
@@ -33,15 +33,25 @@ struct Target {
     shift: Option<[f32; 2]>,
 }
 
-pub(super) fn step(trainer: &mut Trainer, fields: &Fields, settings: &Stages, seeds: Seeds) -> Result<f32> {
-    let (mut pixels, step) = (vec![0; BATCH * SIDE * SIDE * 3], trainer.steps_done());
+fn batch(fields: &Fields, settings: &Stages, seeds: Seeds, step: usize) -> (Tensor<4>, Vec<Target>) {
+    let mut pixels = vec![0; BATCH * SIDE * SIDE * 3];
     let samples = pixels.par_chunks_mut(SIDE * SIDE * 3).enumerate();
-    let targets: Vec<Target> = samples
-        .flat_map_iter(|(index, pixels)| {
-            collage(fields, settings.finder_pixel.0 as f32, &mut seeds.rng(step * BATCH + index), pixels)
-        })
-        .collect();
-    trainer.step(|net| loss(finder::forward(net, image_batch(&pixels, SIDE, SIDE, settings.normalisation)), &targets))
+    let targets = samples.flat_map_iter(|(index, pixels)| {
+        collage(fields, settings.finder_pixel.0 as f32, &mut seeds.rng(step * BATCH + index), pixels)
+    });
+    let targets = targets.collect();
+    (image_batch(&pixels, SIDE, SIDE, settings.normalisation), targets)
+}
+
+pub(super) fn step(trainer: &mut Trainer, fields: &Fields, settings: &Stages, seeds: Seeds) -> Result<f32> {
+    let (images, targets) = batch(fields, settings, seeds, trainer.steps_done());
+    trainer.step(|net| loss(finder::forward(net, images), &targets))
+}
+
+/// The weights so far, ready to run in bytes.
+pub(super) fn result(trainer: &Trainer, fields: &Fields, settings: &Stages, seeds: Seeds) -> Weights {
+    let batches = (0..GAUGED_BATCHES).map(|step| batch(fields, settings, seeds, step).0);
+    trainer.weights().with_ranges(batches)
 }
 
 /// Focal loss on the heat, which dwells on the hard cells among thousands of easy ones, and L1 on the shifts.

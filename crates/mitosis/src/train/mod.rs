@@ -15,12 +15,15 @@ use anyhow::{Context, Result, ensure};
 use rand::{SeedableRng, rngs::ChaCha8Rng};
 use whyslide_dataset::{Fold, MarkedImage, Split, folds_of};
 use whyslide_nn::Progress;
+use whyslide_slide::in_lanes;
 use whyslide_store::fingerprint;
 
 use crate::{Model, Networks, paper};
 
 /// With fewer marked mitoses than this, a chosen threshold would be mostly noise.
 const FEWEST_TO_CALIBRATE: usize = 10;
+/// Batches on which a trained network's ranges are measured.
+const GAUGED_BATCHES: usize = 8;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Recipe {
@@ -38,7 +41,7 @@ impl Recipe {
     pub const PAPER: Self =
         Self { finder_steps: 0, classifier_steps: 0, epochs: 50, most_tiles: usize::MAX, learning_rate: 1e-3, seed: 0 };
     pub const FROM_BACKBONE: Self =
-        Self { finder_steps: 4000, classifier_steps: 5000, learning_rate: 2.5e-3, ..Self::PAPER };
+        Self { finder_steps: 8000, classifier_steps: 14_000, learning_rate: 1.5e-3, ..Self::PAPER };
     pub const FINE_TUNE: Self = Self { finder_steps: 300, classifier_steps: 900, learning_rate: 2e-4, ..Self::PAPER };
 }
 
@@ -94,9 +97,13 @@ pub fn train(
     checkpoint: Option<&Path>,
     progress: &dyn Progress,
 ) -> Result<Model> {
-    for image in lessons.train.iter().chain(&lessons.val) {
-        model.settings.admit(image.open()?.scale()).with_context(|| image.path.display().to_string())?;
-    }
+    let admit = |image: &&MarkedImage| {
+        model.settings.admit(image.open()?.scale()).with_context(|| image.path.display().to_string())
+    };
+    // Every image is tried, so that the error is the first one's on any number of threads.
+    in_lanes(&[&lessons.train[..], &lessons.val].concat(), |image| Ok(admit(image)))?
+        .into_iter()
+        .collect::<Result<()>>()?;
     let calibrating = if mitoses_in(&lessons.val) >= FEWEST_TO_CALIBRATE { &lessons.val[..] } else { &[] };
     // Faster R-CNN also chooses its epoch on the val images.
     let consulted = if model.is_faster_rcnn() { &lessons.val[..] } else { calibrating };

@@ -50,14 +50,16 @@ pub(super) fn learn(
     }
     let save = |state: &State| checkpoint.map_or(Ok(()), |path| state.save(path));
 
+    let [finder_seeds, seeds] = [1, 2].map(|stage| Seeds { seed: recipe.seed, stage });
     progress.begin("Training the finder", recipe.finder_steps - state.finder.steps_done());
     while !state.finder.is_finished() {
-        round(&mut state.finder, progress, |trainer| {
-            finder_lesson::step(trainer, &fields, &settings, Seeds { seed: recipe.seed, stage: 1 })
-        })?;
+        round(&mut state.finder, progress, |trainer| finder_lesson::step(trainer, &fields, &settings, finder_seeds))?;
         save(&state)?;
     }
-    model.finder = state.finder.weights();
+    // A network that took no step keeps what was measured on the images that it did learn from.
+    if recipe.finder_steps > 0 || !model.finder.has_ranges() {
+        model.finder = finder_lesson::result(&state.finder, &fields, &settings, finder_seeds);
+    }
 
     progress.begin("Mining negatives", fields.all.len());
     let mut negatives = Negatives::mine(&fields, &Frozen::new(&model.finder), &settings, &|| progress.advance(1))?;
@@ -69,14 +71,17 @@ pub(super) fn learn(
 
     progress.begin("Training the classifier", recipe.classifier_steps - state.classifier.steps_done());
     while !state.classifier.is_finished() {
-        let (urn, seeds) = (negatives.urn(), Seeds { seed: recipe.seed, stage: 2 });
+        let urn = negatives.urn();
         round(&mut state.classifier, progress, |trainer| {
             classifier_lesson::step(trainer, &fields, &mut negatives, &urn, &settings, seeds)
         })?;
         (state.hardness, state.leanings) = (negatives.hardness.clone(), negatives.leanings.clone());
         save(&state)?;
     }
-    model.classifier = state.classifier.weights();
+    if recipe.classifier_steps > 0 || !model.classifier.has_ranges() {
+        model.classifier = classifier_lesson::result(&state.classifier, &fields, &negatives, &settings, seeds);
+        model.settings.tint = Some(fields.typical_style(&mut Seeds { seed: recipe.seed, stage: 3 }.rng(0)));
+    }
     Ok(model)
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use burn::backend::{
     Autodiff, AutodiffBackend, Flex, TensorMetadata,
     autodiff::{
+        NodeId,
         checkpoint::{base::Checkpointer, strategy::CheckpointStrategy},
         grads::Gradients,
         ops::{Backward, Ops, OpsKind},
@@ -12,7 +13,8 @@ use burn::backend::{
     flex::FlexTensor,
     tensor::FloatTensor,
 };
-use whyslide_kernels::{self as kernels, AdamW, Blend, Conv, Statistics, Window};
+use burn::tensor::Shape;
+use whyslide_kernels::{self as kernels, AdamW, Blend, Conv, NormGradients, Statistics, Window, Winners};
 
 use super::{
     Maybe, PackedOnce, Tuned,
@@ -111,12 +113,42 @@ impl Backward<Flex, 4> for NormBackward {
         let gradient = owned(gradients.consume::<Flex>(&ops.node));
         let found =
             kernels::batch_norm_gradients(slice(input), output.as_ref().map(slice), slice(scale), batch, gradient);
-        let found = [(found.input, input), (found.scale, scale), (found.shift, scale), (found.residual, input)];
-        for (node, (values, like)) in ops.parents.into_iter().zip(found) {
-            if let Some(node) = node {
-                gradients.register::<Flex>(node.id, shaped(values, like.shape()));
-            }
+        register_norm(
+            ops.parents.map(|node| node.map(|node| node.id)),
+            found,
+            [input.shape(), scale.shape()],
+            gradients,
+        );
+    }
+}
+
+fn register_norm(
+    parents: impl IntoIterator<Item = Option<NodeId>>,
+    found: NormGradients,
+    [maps, vector]: [Shape; 2],
+    gradients: &mut Gradients,
+) {
+    let found = [(found.input, &maps), (found.scale, &vector), (found.shift, &vector), (found.residual, &maps)];
+    for (node, (values, shape)) in parents.into_iter().zip(found) {
+        if let Some(node) = node {
+            gradients.register::<Flex>(node, shaped(values, shape.clone()));
         }
+    }
+}
+
+#[derive(Debug)]
+struct NormPoolBackward;
+
+impl Backward<Flex, 3> for NormPoolBackward {
+    type State = (NormState, Window, Arc<Winners>);
+
+    fn backward(self, ops: Ops<Self::State, 3>, gradients: &mut Gradients, _: &mut Checkpointer) {
+        let (NormState { input, output, scale, batch }, window, winners) = ops.state;
+        let (gradient, shapes) = (owned(gradients.consume::<Flex>(&ops.node)), [input.shape(), scale.shape()]);
+        let (output, seen) = (output.expect("a ReLU followed"), (&batch, &*winners));
+        let found =
+            kernels::batch_norm_pooled_gradients(window, owned(input), slice(&output), slice(&scale), seen, gradient);
+        register_norm(ops.parents.map(|node| node.map(|node| node.id)), found, shapes, gradients);
     }
 }
 
@@ -194,6 +226,23 @@ impl<C: CheckpointStrategy> Tuned for Autodiff<Flex, C> {
         let state = NormState { input, output: relu.then(|| output.clone()), scale, batch };
         let output = record!(NormBackward, [input_node, scale_node, shift_node, residual_node], state, output);
         (output, Self::from_inner(mean), Self::from_inner(variance))
+    }
+
+    fn tuned_batch_norm_pooled(
+        input: FloatTensor<Self>,
+        scale: FloatTensor<Self>,
+        shift: FloatTensor<Self>,
+        window: Window,
+    ) -> (FloatTensor<Self>, FloatTensor<Self>, FloatTensor<Self>) {
+        let [(input, input_node), (scale, scale_node), (shift, shift_node)] =
+            [input, scale, shift].map(|tensor| tensor.into_parts());
+        let [input, scale, shift] = [input, scale, shift].map(dense);
+        let (output, batch, winners) = kernels::batch_norm_pooled(window, slice(&input), slice(&scale), slice(&shift));
+        let output = shaped(output, window.out_shape(window.channels));
+        let [mean, variance] =
+            [&batch.mean, &batch.variance].map(|all| Self::from_inner(shaped(all.clone(), scale.shape())));
+        let state = (NormState { input, output: Some(output.clone()), scale, batch }, window, Arc::new(winners));
+        (record!(NormPoolBackward, [input_node, scale_node, shift_node], state, output), mean, variance)
     }
 
     fn tuned_max_pool(input: FloatTensor<Self>, window: Window) -> FloatTensor<Self> {

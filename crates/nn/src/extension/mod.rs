@@ -60,6 +60,17 @@ pub trait Tuned: Backend {
         relu: bool,
     ) -> (FloatTensor<Self>, FloatTensor<Self>, FloatTensor<Self>);
 
+    /// [`Self::tuned_batch_norm`] with a ReLU, then max pooling.
+    fn tuned_batch_norm_pooled(
+        input: FloatTensor<Self>,
+        scale: FloatTensor<Self>,
+        shift: FloatTensor<Self>,
+        window: Window,
+    ) -> (FloatTensor<Self>, FloatTensor<Self>, FloatTensor<Self>) {
+        let (output, mean, variance) = Self::tuned_batch_norm(input, scale, shift, Maybe::None, true);
+        (Self::tuned_max_pool(output, window), mean, variance)
+    }
+
     fn tuned_max_pool(input: FloatTensor<Self>, window: Window) -> FloatTensor<Self>;
 
     /// From rows to rows.

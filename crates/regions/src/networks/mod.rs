@@ -17,8 +17,13 @@ pub enum Network {
 }
 
 impl Network {
+    /// Of a new network.
     pub fn layers(self) -> Vec<Layer> {
-        if self == Self::Paper { paper::layers() } else { patches::layers() }
+        self.layers_with(patches::BLOCKS)
+    }
+
+    pub fn layers_with(self, blocks: usize) -> Vec<Layer> {
+        if self == Self::Paper { paper::layers() } else { patches::layers(blocks) }
     }
 
     pub(crate) fn embedding_size(self) -> usize {

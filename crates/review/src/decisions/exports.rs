@@ -18,7 +18,7 @@ use crate::{
     folder::{FORMAT, REVIEW, read_versioned},
     mitoses::exports::{HOTSPOT, MITOSIS, square},
     page::{PAGE_SIGN, data_url, dots, render},
-    qupath::{self, Class},
+    qupath::{self, Class, rectangle},
     summary::{as_text, check_is_ours},
 };
 
@@ -186,7 +186,8 @@ impl Specimen {
             ("area mm2", scale.area_mm2(tally.window.width * tally.window.height)),
             ("tissue mm2", tally.hotspot.tissue_mm2),
         ];
-        let window = HOTSPOT.feature(&tally.window.polygon(), offset, &measurements.map(|(name, is)| (name, Some(is))));
+        let window =
+            HOTSPOT.feature(&rectangle(tally.window), offset, &measurements.map(|(name, is)| (name, Some(is))));
         let regions = review.regions.iter().map(|outline| REGION.feature(&polygon(outline), offset, &[]));
         let searched = review.searched.iter().map(|outline| SEARCHED.feature(&polygon(outline), offset, &[]));
         qupath::encode(figures.chain([window]).chain(regions).chain(searched))

@@ -5,7 +5,6 @@ mod log;
 mod specimen;
 mod standing;
 mod teach;
-mod window;
 
 pub use exports::{Export, has_stale_exports};
 pub(crate) use exports::{refresh_exports, tally};
@@ -13,4 +12,4 @@ pub use log::{Change, Mark, Outline, Review};
 pub use specimen::Specimen;
 pub use standing::{Cell, Count, Rival, Standing, State, Tally};
 pub use teach::{Taught, export_dataset};
-pub use window::Window;
+pub use whyslide_mitosis::Window;

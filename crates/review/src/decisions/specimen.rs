@@ -153,7 +153,7 @@ impl Specimen {
         let (width, height) = (f64::from(self.findings.record.width), f64::from(self.findings.record.height));
         let is_near = |length: &f64| length.abs() <= FARTHEST;
         ensure!(outline.as_flattened().iter().all(is_near), "the outline reaches far outside the image");
-        let image = super::Window { x: 0., y: 0., width, height }.polygon();
+        let image = crate::qupath::rectangle(super::Window { x: 0., y: 0., width, height });
         let pixels = geo::BooleanOps::intersection(&polygon(outline), &image).unsigned_area();
         ensure!(pixels >= 1., "the outline encloses nothing of the image");
         Ok(self.findings.record.mpp.area_mm2(pixels))

@@ -9,7 +9,7 @@ use whyslide_slide::{Microns, Point, Scale};
 use crate::{
     Explainer, Figure, Findings, Record, Window,
     folder::FORMAT,
-    qupath::{self, Class},
+    qupath::{self, Class, rectangle},
 };
 
 pub(crate) const MITOSIS: Class = Class { object_type: "detection", name: "Mitosis", colour: [0, 114, 178] };
@@ -84,7 +84,7 @@ pub(crate) fn csv(findings: &Findings) -> String {
 
 pub(crate) fn square(at: Point, scale: Scale) -> Polygon {
     let (across, down) = (MARK.0 / scale.x, MARK.0 / scale.y);
-    Window { x: at.x - across, y: at.y - down, width: 2. * across, height: 2. * down }.polygon()
+    rectangle(Window { x: at.x - across, y: at.y - down, width: 2. * across, height: 2. * down })
 }
 
 /// The accepted figures and the hotspot, as QuPath reads them.
@@ -98,10 +98,7 @@ pub(crate) fn geojson(findings: &Findings) -> Result<Vec<u8>> {
         ("area mm2", hotspot.area_mm2),
         ("tissue mm2", hotspot.tissue_mm2),
     ];
-    let window = HOTSPOT.feature(
-        &Window::from(hotspot).polygon(),
-        *offset,
-        &measurements.map(|(name, value)| (name, Some(value))),
-    );
+    let window =
+        HOTSPOT.feature(&rectangle(hotspot.into()), *offset, &measurements.map(|(name, value)| (name, Some(value))));
     qupath::encode(figures.chain([window]))
 }

@@ -52,6 +52,8 @@ pub struct Record {
     pub warning: Option<String>,
     /// The model's hash.
     pub model: String,
+    #[serde(default)]
+    pub precision: whyslide_mitosis::Precision,
     pub settings: RunSettings,
     pub tissue_mm2: f64,
     pub hotspot: Hotspot,
