@@ -46,7 +46,8 @@ impl Engine {
         advance: Advance,
     ) -> Result<Findings> {
         self.detector.settings.admit(slide.scale())?;
-        let (all_tissue, fingerprint, settings) = (Tissue::of(slide)?, file_fingerprint(path)?, self.settings());
+        let (all_tissue, fingerprint) = rayon::join(|| Tissue::of(slide), || file_fingerprint(path));
+        let (all_tissue, fingerprint, settings) = (all_tissue?, fingerprint?, self.settings());
         let (has_tissue, (region_file, region)) = (all_tissue.area_mm2() > 0., region.unzip());
         let tissue = region.into_iter().fold(all_tissue, Tissue::limited_to);
         let tissue_mm2 = tissue.area_mm2();

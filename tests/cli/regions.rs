@@ -138,26 +138,3 @@ fn a_bad_row_is_named_before_training() {
     );
     desk.run("regions train data -o model.safetensors").fails(1, &["none of the 8 training images is \"stroma\""]);
 }
-
-#[test]
-fn a_model_of_format_one_maps_with_both_its_blocks() {
-    use rand::{SeedableRng, rngs::ChaCha8Rng};
-    use whyslide::regions::{Model, Network};
-    use whyslide_nn::Weights;
-
-    let desk = Desk::new();
-    bags(&desk);
-    desk.run("regions train data -o new --epochs 2").ok();
-    let mut model = Model::open(&desk.path("new")).unwrap();
-    let mut weights = Weights::random(Network::Patches.layers_with(2), &mut ChaCha8Rng::seed_from_u64(0));
-    weights.adopt(model.weights);
-    model.weights = weights;
-    model.save(&desk.path("old")).unwrap();
-    assert!(String::from_utf8_lossy(&desk.bytes("old")).contains(r#"\"format\":1,"#));
-    assert!(Model::open(&desk.path("old")).unwrap().encode().unwrap() == desk.bytes("old"));
-    let [old, new] = ["old", "new"].map(|name| {
-        desk.run(&format!("regions map data/9.png --mpp 1 --model {name} -o {name}.out")).ok();
-        rows(&desk, &format!("{name}.out/9/regions.csv"))
-    });
-    assert_ne!(old, new);
-}

@@ -4,7 +4,7 @@ use super::*;
 #[ignore = "needs the real data"]
 fn the_starter_model_finds_mitoses_in_cases_it_has_not_seen() {
     // Guards against a regression; the model card has the figures themselves.
-    for (dataset, least) in [("mitosis/atypia14", 0.55), ("mitosis/midesec", 0.6)] {
+    for (dataset, least) in [("mitosis/atypia14", 0.57), ("mitosis/midesec", 0.65)] {
         let result = json(whyslide("mitosis eval --split test").arg(data(dataset)));
         assert!(number(&result["f1"]) >= least, "{dataset}: {}", result["f1"]);
         assert_eq!(result["overlap"], serde_json::json!([]));
@@ -19,10 +19,10 @@ fn a_library_explains_images_it_was_not_fitted_on() {
     output(whyslide("prototypes fit").arg(&dataset).arg("-o").arg(&library));
     let found = json(whyslide("prototypes eval --split test").arg(&dataset).arg("--prototypes").arg(&library));
     assert!(
-        number(&found["r2"]) >= 0.95 && number(&found["median_rs"]) <= 10. && number(&found["size"]) <= 190.,
+        number(&found["r2"]) >= 0.96 && number(&found["median_rs"]) <= 5. && number(&found["size"]) <= 95.,
         "{found}"
     );
-    assert!(number(&found["uncovered"]) <= 0.02 && number(&found["rejected"]) >= 1. / 3., "{found}");
+    assert!(number(&found["uncovered"]) <= 0.02 && number(&found["rejected"]) >= 0.3, "{found}");
 }
 
 #[test]

@@ -43,16 +43,17 @@ impl Conv {
 pub struct PackedWeights {
     layer: [usize; 4],
     panels: Panels,
-    /// For [`conv_pooled`], where that has a faster way.
-    stem: Option<Panels>,
 }
 
 impl PackedWeights {
     pub fn new(shape: Conv, weights: &[f32]) -> Self {
         assert_eq!(weights.len(), shape.depth() * shape.outputs);
-        let panels =
-            if shape.suits_winograd() { winograd::pack(shape, weights) } else { direct::pack(weights, shape.outputs) };
-        Self { layer: shape.layer(), panels, stem: stem::suits(shape).then(|| stem::pack(shape, weights)) }
+        let panels = match () {
+            () if shape.suits_winograd() => winograd::pack(shape, weights),
+            () if stem::suits(shape) => stem::pack(shape, weights),
+            () => direct::pack(weights, shape.outputs),
+        };
+        Self { layer: shape.layer(), panels }
     }
 }
 
@@ -83,6 +84,7 @@ pub fn conv(shape: Conv, input: &[f32], weights: &PackedWeights, finish: Finish)
     assert!(finish.residual.is_none_or(|residual| residual.len() == shape.out_len()));
     let forward = match () {
         () if shape.suits_winograd() => winograd::forward,
+        () if stem::suits(shape) => stem::forward,
         () if dense::suits(shape) => dense::forward,
         () => direct::forward,
     };
@@ -95,10 +97,10 @@ pub fn conv(shape: Conv, input: &[f32], weights: &PackedWeights, finish: Finish)
 pub fn conv_pooled(shape: Conv, input: &[f32], weights: &PackedWeights, bias: &[f32], pool: Window) -> Vec<f32> {
     assert!(input.len() == shape.input.len() && weights.layer == shape.layer() && bias.len() == shape.outputs);
     assert_eq!(pool.shape(), shape.input.out_shape(shape.outputs));
-    let Some(stem) = &weights.stem else {
+    if !stem::suits(shape) {
         return max_pool(pool, &conv(shape, input, weights, Finish { bias: Some(bias), residual: None, relu: true }));
-    };
-    let write = |output: &mut _| pooled::forward(shape, input, stem, bias, pool, output);
+    }
+    let write = |output: &mut _| pooled::forward(shape, input, &weights.panels, bias, pool, output);
     // SAFETY: `forward` cuts the output into rows, and writes every panel of channels at every pixel of each.
     unsafe { written(pool.out_pixels() * shape.outputs, write) }
 }

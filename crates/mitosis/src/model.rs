@@ -122,7 +122,7 @@ impl Model {
         detector.check()?;
         let networks = match detector.own {
             OwnSettings::TwoStage(settings) => {
-                let blocks = resnet::blocks_in(&tensors, "finder.");
+                let blocks = if tensors.contains(&format!("finder.{}.weight", resnet::SECOND_BLOCK)) { 2 } else { 1 };
                 let (finder, classifier) = rayon::join(
                     || Weights::load(finder::layers(blocks), &tensors, "finder."),
                     || Weights::load(classifier::layers(), &tensors, "classifier."),

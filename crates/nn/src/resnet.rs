@@ -1,7 +1,6 @@
 //! ResNet-18, cut after any of its four stages, or to the first block of each, with torchvision's names.
 
 use burn::tensor::Tensor;
-use whyslide_store::Tensors;
 
 use crate::{Layer, Layers, ops::Pool};
 
@@ -20,11 +19,6 @@ pub(crate) fn stem_layer(prefix: &str) -> Layer {
 pub const BLOCKS: usize = 2;
 /// A layer that a network cut to the first blocks lacks.
 pub const SECOND_BLOCK: &str = "layer1.1.conv1";
-
-/// How many blocks each stage of a stored network has.
-pub fn blocks_in(tensors: &Tensors, prefix: &str) -> usize {
-    if tensors.contains(&format!("{prefix}{SECOND_BLOCK}.weight")) { BLOCKS } else { 1 }
-}
 
 pub fn layers(stages: usize, blocks: usize) -> Vec<Layer> {
     let mut layers = vec![stem_layer("")];

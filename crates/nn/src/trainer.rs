@@ -4,6 +4,7 @@ use std::{cell::RefCell, collections::BTreeMap};
 
 use anyhow::{Result, ensure};
 use burn::tensor::Tensor;
+use rayon::prelude::*;
 use whyslide_kernels::AdamW;
 use whyslide_store::{Precision, Tensors};
 
@@ -90,17 +91,19 @@ impl Trainer {
 
         let learning_rate = self.schedule.rate(self.done);
         self.done += 1;
-        for (name, gradient) in gradients {
+        // Taken out, so that nothing shares the tensors and they are updated in place.
+        let take =
+            |(name, gradient)| (self.learnt.remove_entry(&name).expect("the gradient came from this tensor"), gradient);
+        let (taken, penalty): (Vec<_>, _) = (gradients.into_iter().map(take).collect(), self.schedule.weight_penalty);
+        let update = |((name, state), gradient): ((String, [Tensor<1>; 3]), Tensor<1>)| {
             let is_filter = self.layers.iter().any(|layer| layer.weight() == name);
             let weight_decay = if is_filter { self.schedule.weight_decay } else { 0. };
-            // Taken out, so that nothing shares the tensors and they are updated in place.
-            let state = self.learnt.remove(&name).expect("the gradient came from this tensor");
-            let penalty = self.schedule.weight_penalty;
             let gradient =
                 if is_filter && penalty > 0. { gradient + state[0].clone() * (2. * penalty) } else { gradient };
-            self.learnt
-                .insert(name, ops::adamw(AdamW { step: self.done, learning_rate, weight_decay }, gradient, state));
-        }
+            (name, ops::adamw(AdamW { step: self.done, learning_rate, weight_decay }, gradient, state))
+        };
+        let updated: Vec<_> = taken.into_par_iter().map(update).collect();
+        self.learnt.extend(updated);
         Ok(loss)
     }
 

@@ -6,12 +6,12 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use whyslide_dataset::Seen;
 use whyslide_fade::Axis;
-use whyslide_nn::{Weights, resnet};
+use whyslide_nn::Weights;
 use whyslide_slide::Microns;
 use whyslide_store::{Decoded, Format, Precision, Tensors};
 
 use crate::{
-    Method, Network, Recipe,
+    Method, Recipe,
     clusters::{self, Cluster},
 };
 
@@ -39,8 +39,7 @@ pub struct Model {
 }
 
 impl Model {
-    /// Only a ResNet with one block needs version 2.
-    pub const FORMAT: Format = Format { kind: "region model", version: 2 };
+    pub const FORMAT: Format = Format { kind: "region model", version: 1 };
 
     pub fn open(path: &Path) -> Result<Self> {
         Self::decode(&whyslide_store::read(path)?)
@@ -51,10 +50,7 @@ impl Model {
         let Decoded { tensors, settings: header, checksum } = Tensors::decode::<Header>(file, Self::FORMAT)?;
         header.recipe.check()?;
         let (layers, is_sound) = match header.recipe.method {
-            Method::Fade(network) => (
-                network.layers_with(resnet::blocks_in(&tensors, "")),
-                header.axis.positive.len() == network.embedding_size(),
-            ),
+            Method::Fade(network) => (network.layers(), header.axis.positive.len() == network.embedding_size()),
             Method::Clusters => (clusters::layers(header.recipe.sweep.patch), !header.clusters.is_empty()),
         };
         ensure!(is_sound, "its settings do not fit its network");
@@ -70,8 +66,6 @@ impl Model {
     pub fn encode(&self) -> Result<Vec<u8>> {
         let mut tensors = Tensors::default();
         self.weights.store(&mut tensors, "", Precision::Single);
-        let is_cut =
-            self.header.recipe.method == Method::Fade(Network::Patches) && !self.weights.has(resnet::SECOND_BLOCK);
-        tensors.encode(Format { version: 1 + u32::from(is_cut), ..Self::FORMAT }, &self.header)
+        tensors.encode(Self::FORMAT, &self.header)
     }
 }

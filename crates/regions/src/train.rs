@@ -63,7 +63,9 @@ pub fn train_loaded(
         Method::Fade(network) => {
             let mut start = Weights::random(network.layers(), rng);
             if network == Network::Patches {
-                backbone.into_iter().for_each(|backbone| start.adopt(backbone.clone()));
+                // Where the backbone has no second block, that starts by adding nothing.
+                start.get_mut("layer1.1.bn2.weight").fill(0.);
+                backbone.into_iter().for_each(|backbone| start.adopt(backbone.clone().standardised()));
                 // Embeddings start well within the margin of each other.
                 start.get_mut("embedding.weight").iter_mut().for_each(|weight| *weight *= 0.1);
             }

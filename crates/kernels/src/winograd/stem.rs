@@ -3,13 +3,14 @@
 //! Its even and its odd rows of taps are two filters of four at stride 1, so F(3, 4) gives three rows of output
 //! for about half the multiplications. With three input channels, a transform across too would cost more than it saved.
 
+use rayon::prelude::*;
 use rten_simd::ops::BitOps;
 
 use super::matrices::{Collect, Filter, Input, Matrix};
 use crate::{
-    Conv, Window,
-    buffer::Scratch,
-    direct::copy_panel,
+    Conv, Finish, Window,
+    buffer::{Output, Scratch},
+    direct::{copy_panel, write_panel},
     gemm::{Gathered, PANEL, Panel, Panels, Store, multiply, steps},
     simd::{MAX_LANES, vectorised},
 };
@@ -51,6 +52,28 @@ vectorised! {
             }
         }
     }
+}
+
+/// Output rows per job.
+const JOB_ROWS: usize = 16 * ROWS;
+
+pub(crate) fn forward(shape: Conv, input: &[f32], weights: &Panels, finish: Finish, output: &mut Output) {
+    let (width, outputs) = (shape.input.out_width(), shape.outputs);
+    let (row_len, image_len) = (width * outputs, shape.input.out_height() * width * outputs);
+    let images = output.par_chunks_mut(image_len).zip(input.par_chunks(shape.input.image_len())).enumerate();
+    images.for_each(|(index, (output, image))| {
+        output.par_chunks_mut(JOB_ROWS * row_len).enumerate().for_each(|(job, output)| {
+            let (mut stem, mut sums) = (Stem::new(shape.input, image), Scratch::new(ROWS * width * PANEL));
+            for (top, output) in (job * JOB_ROWS..).step_by(ROWS).zip(output.chunks_mut(ROWS * row_len)) {
+                for (first, panel) in weights.iter() {
+                    let mut rows = sums.chunks_mut(width * panel.width);
+                    stem.rows(top, panel, std::array::from_fn(|_| rows.next().expect("there is room for each row")));
+                    let finish = finish.skip(index * image_len + top * row_len);
+                    write_panel(Panel { values: &sums, ..panel }, first, outputs, finish, output);
+                }
+            }
+        });
+    });
 }
 
 /// Makes the rows of one image's output, three at a time.

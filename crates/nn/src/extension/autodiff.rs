@@ -64,14 +64,19 @@ impl Backward<Flex, 4> for ConvBackward {
                 shaped(kernels::channel_sums(slice(&gradient), shape.outputs), [shape.outputs]),
             );
         }
-        if let Some(node) = weight_node {
-            let values = kernels::conv_weight_gradient(shape, slice(&input), slice(&gradient));
-            gradients.register::<Flex>(node.id, shaped(values, weight.shape()));
-        }
-        if let Some(node) = input_node {
-            let values = kernels::conv_input_gradient(shape, slice(&weight), slice(&gradient));
-            gradients.register::<Flex>(node.id, shaped(values, input.shape()));
-        }
+        // Together, so that each fills the other's serial stretches.
+        let (wanted, seen) = ([weight_node, input_node].map(|node| node.map(|node| node.id)), slice(&gradient));
+        let (by_weight, by_input) = rayon::join(
+            || {
+                wanted[0]
+                    .map(|id| (id, shaped(kernels::conv_weight_gradient(shape, slice(&input), seen), weight.shape())))
+            },
+            || {
+                wanted[1]
+                    .map(|id| (id, shaped(kernels::conv_input_gradient(shape, slice(&weight), seen), input.shape())))
+            },
+        );
+        by_weight.into_iter().chain(by_input).for_each(|(id, found)| gradients.register::<Flex>(id, found));
         if let Some(node) = residual_node {
             gradients.register::<Flex>(node.id, gradient);
         }

@@ -10,7 +10,7 @@ use anyhow::{Result, ensure};
 use problem::Problem;
 use rand::{SeedableRng, rngs::ChaCha8Rng, seq::SliceRandom};
 
-use crate::{Candidates, Library, Prototype, Shape, ShiftedBoxCox, kernel::Kernel};
+use crate::{Candidates, Fidelity, Library, Prototype, Shape, ShiftedBoxCox, kernel::Kernel};
 
 pub const FEWEST_CANDIDATES: usize = 8;
 /// More than this adds time and no fidelity, so a seeded sample is taken.
@@ -22,6 +22,9 @@ const ENOUGH_TO_SPARE: usize = 300;
 const FAITHFUL: f64 = 0.95;
 /// The gain in R² that is worth the longer explanations of the paper's way.
 const CLEARLY_BETTER: f64 = 0.03;
+/// On simple features the paper's way widens a few kernels over everything. Its strongest prototype must be among
+/// this share of the nearest candidates, in the median.
+const ALIKE: f64 = 0.15;
 /// The time of the paper's way grows with the square of the candidates.
 const MOST_TO_PRUNE: usize = 3000;
 
@@ -107,7 +110,7 @@ fn pruned(problem: &Problem, rng: &mut ChaCha8Rng) -> Vec<Term> {
 }
 
 /// Close look-alikes, and few of them, are worth having only while they still account for the scores.
-fn most_faithful(problem: &Problem, rng: &mut ChaCha8Rng) -> Vec<Term> {
+fn most_faithful(problem: &Problem, looks_alike: impl Fn(&[Term]) -> bool, rng: &mut ChaCha8Rng) -> Vec<Term> {
     let mut attempt = |breadth| {
         let terms = alternate::refine(problem, greedy::select(problem, breadth), rng);
         (problem.r2_of_others(&terms), terms)
@@ -120,7 +123,7 @@ fn most_faithful(problem: &Problem, rng: &mut ChaCha8Rng) -> Vec<Term> {
             Method { paper: true, ..problem.settings.method }.settings(0., 0.);
         let settings = Settings { method, sparsity, locality, ..*problem.settings };
         let papers = pruned(&Problem { settings: &settings, ..problem.clone() }, rng);
-        if problem.r2_of_others(&papers) > r2 + CLEARLY_BETTER {
+        if problem.r2_of_others(&papers) > r2 + CLEARLY_BETTER && looks_alike(&papers) {
             return papers;
         }
     }
@@ -150,12 +153,6 @@ pub fn fit(candidates: &Candidates, settings: &Settings) -> Result<Fitted> {
     let learnt_from = if rows.len() >= ENOUGH_TO_SPARE { rows.len() - rows.len() / SET_ASIDE } else { rows.len() };
     let kernel = Kernel::new(settings.method.kernel, settings.truncation);
     let problem = Problem::new(rows, learnt_from, transform, kernel, settings);
-    let terms = if settings.method.paper { pruned(&problem, rng) } else { most_faithful(&problem, rng) };
-    ensure!(
-        !terms.is_empty(),
-        "no candidate can serve as a prototype: none is clear of the threshold and like others on its side"
-    );
-
     let prototype = |term: &Term| {
         let row = problem.rows[term.centre];
         let coefficient = f64::from(term.size * problem.sign(term.centre)) * problem.unit;
@@ -167,15 +164,24 @@ pub fn fit(candidates: &Candidates, settings: &Settings) -> Result<Fitted> {
             direction: row.direction.clone(),
         }
     };
-    let (features, prototypes) = (problem.rows[0].direction.len(), terms.iter().map(prototype).collect());
-    let library = Library {
+    let library_of = |terms: &[Term]| Library {
         transform,
         floor,
         kernel: settings.method.kernel,
         truncation: settings.truncation,
         share: settings.share,
-        features,
-        prototypes,
+        features: problem.rows[0].direction.len(),
+        prototypes: terms.iter().map(prototype).collect(),
     };
-    Ok(Fitted { library, rows: terms.iter().map(|term| chosen[term.centre]).collect() })
+    let looks_alike = |terms: &[Term]| {
+        let fidelity = Fidelity::of(&library_of(terms), candidates, |_, _| false);
+        fidelity.is_ok_and(|fidelity| fidelity.median_rank.is_some_and(|rank| rank <= ALIKE))
+    };
+    let terms = if settings.method.paper { pruned(&problem, rng) } else { most_faithful(&problem, looks_alike, rng) };
+    ensure!(
+        !terms.is_empty(),
+        "no candidate can serve as a prototype: none is clear of the threshold and like others on its side"
+    );
+
+    Ok(Fitted { library: library_of(&terms), rows: terms.iter().map(|term| chosen[term.centre]).collect() })
 }

@@ -17,13 +17,8 @@ pub enum Network {
 }
 
 impl Network {
-    /// Of a new network.
     pub fn layers(self) -> Vec<Layer> {
-        self.layers_with(patches::BLOCKS)
-    }
-
-    pub fn layers_with(self, blocks: usize) -> Vec<Layer> {
-        if self == Self::Paper { paper::layers() } else { patches::layers(blocks) }
+        if self == Self::Paper { paper::layers() } else { patches::layers() }
     }
 
     pub(crate) fn embedding_size(self) -> usize {

@@ -10,14 +10,13 @@ use super::Network;
 pub(crate) const EMBEDDING: usize = 16;
 /// Deeper stages learn the look of a whole image, and place its label less well.
 const STAGES: usize = 1;
-/// A second would place the label no better.
-pub(super) const BLOCKS: usize = 1;
 /// A patch is embedded as the mean over these of its turns and flips.
 const VIEWS: [usize; 4] = [0, 1, 6, 7];
 const BATCH: usize = 12;
 
-pub(super) fn layers(blocks: usize) -> Vec<Layer> {
-    [resnet::layers(STAGES, blocks), vec![Layer::new("embedding", resnet::channels(STAGES), EMBEDDING, 1)]].concat()
+pub(super) fn layers() -> Vec<Layer> {
+    [resnet::layers(STAGES, resnet::BLOCKS), vec![Layer::new("embedding", resnet::channels(STAGES), EMBEDDING, 1)]]
+        .concat()
 }
 
 /// The embedding of each patch.
