@@ -10,6 +10,8 @@ use crate::{Label, Mark};
 pub const PAINTED_MPP: f64 = 0.25;
 /// Pixels between neighbouring cells.
 const SPACING: u32 = 66;
+/// In pixels. No microscope gives edges as crisp as a brush's, and a model takes such cells for something else.
+const LENS_BLUR: f32 = 1.;
 const HAEMATOXYLIN: [f32; 3] = [0.65, 0.78, 0.33];
 const EOSIN: [f32; 3] = [0.14, 0.99, 0.3];
 
@@ -155,8 +157,6 @@ pub fn paint_partly(width: u32, height: u32, seed: u64, is_tumour: impl Fn(f32, 
     let light = |[haematoxylin, eosin]: [f32; 2]| {
         [0, 1, 2].map(|c| (246. * (-haematoxylin * HAEMATOXYLIN[c] - eosin * EOSIN[c]).exp()) as u8)
     };
-    Painting {
-        pixels: RgbImage::from_fn(width, height, |x, y| light(section.stains[(y * width + x) as usize]).into()),
-        marks,
-    }
+    let sharp = RgbImage::from_fn(width, height, |x, y| light(section.stains[(y * width + x) as usize]).into());
+    Painting { pixels: image::imageops::blur(&sharp, LENS_BLUR), marks }
 }
