@@ -39,10 +39,13 @@ backbone = nn.Sequential(
 )
 classifier = nn.Sequential(backbone, nn.Linear(16, 2))
 optimiser = torch.optim.Adam(classifier.parameters(), 0.01)
+# At a constant rate the batch norms' running statistics lag behind the weights.
+schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, 150)
 for batch in torch.randint(train.stop, (150, 32)):
     optimiser.zero_grad()
     nn.functional.cross_entropy(classifier(inputs[batch]), targets[batch]).backward()
     optimiser.step()
+    schedule.step()
 
 # Prototypes need each image's features from before the last layer, and its score.
 with torch.no_grad():
