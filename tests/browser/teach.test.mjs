@@ -39,7 +39,10 @@ flow("the library is curated, with the fidelity before and after", async (desk) 
   assert.equal(await page.getAttribute(".prototype.conflict", "data-id"), relabelled.id);
   assert.equal(after.prototypes.find(({ id }) => id === promoted).label, "mitosis");
   const explained = desk.json("results/mosaic/mitoses.json");
-  assert.ok(idsIn(found).has(removed.id) && !idsIn(explained).has(removed.id) && idsIn(explained).has(promoted));
+  assert.ok(idsIn(found).has(removed.id) && !idsIn(explained).has(removed.id));
+  // A prototype may weigh too little to be cited, so the promoted one need not be.
+  const cited = after.prototypes.filter(({ uses }) => uses > 0).map(({ id }) => id);
+  assert.deepEqual(idsIn(explained), new Set(cited));
 });
 
 flow("a review becomes a dataset that training and fitting take", async (desk) => {
