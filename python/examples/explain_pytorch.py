@@ -15,6 +15,7 @@ from torch import nn
 import whyslide
 
 SIDE = 64
+STEPS = 150
 rng = np.random.default_rng(0)
 torch.manual_seed(0)
 
@@ -40,8 +41,8 @@ backbone = nn.Sequential(
 classifier = nn.Sequential(backbone, nn.Linear(16, 2))
 optimiser = torch.optim.Adam(classifier.parameters(), 0.01)
 # At a constant rate the batch norms' running statistics lag behind the weights.
-schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, 150)
-for batch in torch.randint(train.stop, (150, 32)):
+schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, STEPS)
+for batch in torch.randint(train.stop, (STEPS, 32)):
     optimiser.zero_grad()
     nn.functional.cross_entropy(classifier(inputs[batch]), targets[batch]).backward()
     optimiser.step()
