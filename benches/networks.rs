@@ -45,7 +45,7 @@ fn main() -> anyhow::Result<()> {
     let times = rayon::scope(|_| {
         json!({
             "vector bits": whyslide_nn::vector_bits(),
-            "in bytes": whyslide_nn::runs_in_bytes(),
+            "in bytes": whyslide_nn::supports_int8(),
             "finder": shared(&|| finder::infer(&finder, Images { pixels: &tile, height: 1024, width: 1024, normalisation })),
             "classifier": shared(&|| classifier::infer(&classifier, &crops, normalisation)),
             "finder step": median_seconds(|| {

@@ -2,7 +2,8 @@
 
 use std::{env, path::PathBuf, time::Instant};
 
-use whyslide::slide::{GivenScale, Microns, Slide, in_lanes};
+use whyslide::slide::{GivenScale, Microns, Pyramid, Scale};
+use whyslide_job::bounded_map;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -12,11 +13,11 @@ fn main() -> anyhow::Result<()> {
         anyhow::bail!("this is run by benches/slides.py")
     };
     let (start, side) = (Instant::now(), side.parse()?);
-    let slide = Slide::open_unscaled(&PathBuf::from(path), GivenScale::default())?;
+    let slide = Pyramid::open(&PathBuf::from(path), GivenScale::default())?.with_scale(Scale::square(1.));
     let whole = slide.whole(Microns(slide.scale().x));
     let corners: Vec<(u32, u32)> =
         (0..side).step_by(1024).flat_map(|y| (0..side).step_by(1024).map(move |x| (x, y))).collect();
-    in_lanes(&corners, |&corner| slide.read(slide.part(whole, corner, (1024, 1024))).map(drop))?;
+    bounded_map(&corners, |&corner| slide.read(slide.part(whole, corner, (1024, 1024))).map(drop))?;
     println!("{}", start.elapsed().as_secs_f64());
     Ok(())
 }

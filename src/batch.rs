@@ -76,7 +76,7 @@ pub(crate) fn run_each<T: Task>(
     };
     let run = |(image, folder): &(&PathBuf, ImageFolder)| {
         // On a full disk the reason cannot be written, but the folder still counts as unfinished.
-        let result = attempt(image, folder).inspect_err(|error| drop(folder.fail(error)));
+        let result = attempt(image, folder).inspect_err(|error| drop(folder.fail(&anyhow!(progress.describe(error)))));
         let was_finished = matches!(result, Ok((_, true)));
         Outcome {
             input: image.display().to_string(),

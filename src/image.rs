@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use whyslide_slide::{GivenScale, Microns, Point, RgbImage, Scale, Slide, View, encode_png};
+use whyslide_slide::{GivenScale, Microns, Point, Pyramid, RgbImage, Scale, Slide, View, encode_png};
 use whyslide_store::{fingerprint, write_whole};
 
 use crate::fade;
@@ -36,14 +36,14 @@ enum Origin {
 pub struct Image {
     origin: Origin,
     given: GivenScale,
-    pub(crate) slide: Slide,
+    pub(crate) slide: Pyramid,
 }
 
 impl Image {
     /// Reads the file's headers. The scale may stay unknown, until some work needs it.
     pub fn open(path: impl AsRef<Path>, given: GivenScale) -> Result<Self> {
         let path = path.as_ref();
-        let slide = Slide::open_unscaled(path, given).with_context(|| path.display().to_string())?;
+        let slide = Pyramid::open(path, given).with_context(|| path.display().to_string())?;
         // The working folder may change while the image is kept.
         Ok(Self { origin: Origin::File(std::path::absolute(path)?), given, slide })
     }
@@ -52,7 +52,7 @@ impl Image {
     pub fn from_pixels(pixels: RgbImage, mpp: Option<f64>) -> Result<Self> {
         ensure!(pixels.width().min(pixels.height()) > 0, "the image has no pixels");
         let (given, pixels) = (GivenScale { mpp, overrides: false }, Arc::new(pixels));
-        let slide = Slide::from_pixels(pixels.clone(), given.reconcile(None, "")?.unwrap_or(Scale::square(1.)));
+        let slide = Pyramid::from_pixels(pixels.clone(), given.reconcile(None, "")?);
         Ok(Self { origin: Origin::Memory(pixels), given, slide })
     }
 
@@ -68,7 +68,7 @@ impl Image {
 
     /// Microns per full-resolution pixel, if known.
     pub fn scale(&self) -> Option<Scale> {
-        self.slide.known_scale().filter(|_| self.path().is_some() || self.given.mpp.is_some())
+        self.slide.scale()
     }
 
     /// What was said of the scale when the image was opened.
@@ -76,37 +76,36 @@ impl Image {
         self.given
     }
 
-    pub(crate) fn scaled(&self) -> Result<&Slide> {
-        ensure!(
-            self.scale().is_some(),
-            "the scale is unknown: give it with --mpp, in µm per pixel (40× is about 0.25, 20× about 0.5)"
-        );
-        Ok(&self.slide)
+    pub(crate) fn scaled(&self) -> Result<Slide> {
+        self.slide.scaled()
+    }
+
+    /// For reads that are measured in the image's own pixels, to which any scale gives the same result.
+    fn at_any_scale(&self) -> Slide {
+        self.slide.with_scale(self.scale().unwrap_or(Scale::square(1.)))
     }
 
     /// A rectangle of `size` pixels of `mpp` microns each, or else of the image's own. Its top left `corner` is in
     /// full-resolution pixels, and what lies outside the image is white.
     pub fn read(&self, corner: Point, (width, height): (u32, u32), mpp: Option<f64>) -> Result<RgbImage> {
-        let own = if mpp.is_some() { self.scaled()? } else { &self.slide }.scale().x;
+        let slide = if mpp.is_some() { self.scaled()? } else { self.at_any_scale() };
+        let own = slide.scale().x;
         let view = View { origin: corner, pixel: Microns(mpp.unwrap_or(own)), width, height };
         ensure!((1..=MOST_READ_PIXELS).contains(&view.pixels()), "a read gives 1 to {MOST_READ_PIXELS} pixels");
         ensure!((1. / 64.0..=4096.).contains(&(view.pixel.0 / own)), "mpp is too far from the image's {own}");
-        let reach = self.slide.corners(view).into_iter().flat_map(|corner| [corner.x, corner.y]);
+        let reach = slide.corners(view).into_iter().flat_map(|corner| [corner.x, corner.y]);
         ensure!(reach.map(f64::abs).all(|at| at <= FARTHEST), "the rectangle lies far outside any slide");
         // Pixels that are not square stay as they are, unless a scale is asked for.
-        if mpp.is_some() {
-            self.slide.read(view)
-        } else {
-            self.slide.read_for_display(corner, [1.; 2], [width, height])
-        }
+        if mpp.is_some() { slide.read(view) } else { self.slide.read_for_display(corner, [1.; 2], [width, height]) }
     }
 
     /// The whole image, with at most `side` pixels across and down.
     pub fn thumbnail(&self, side: u32) -> Result<RgbImage> {
         ensure!((1..=1 << 15).contains(&side), "a thumbnail has 1 to 32768 px a side");
-        let ((width, height), scale) = (self.size(), self.slide.scale());
+        let slide = self.at_any_scale();
+        let ((width, height), scale) = (slide.size(), slide.scale());
         let longest = (f64::from(width) * scale.x).max(f64::from(height) * scale.y);
-        self.slide.read(self.slide.whole(Microns((longest / f64::from(side)).max(scale.mpp()))))
+        slide.read(slide.whole(Microns((longest / f64::from(side)).max(scale.mpp()))))
     }
 
     /// All its pixels, for a [`FadeMap`](crate::fade::FadeMap).

@@ -42,10 +42,8 @@ mod marked;
 pub mod mitosis;
 pub mod regions;
 mod samples;
-mod stop;
 mod vectors;
 pub mod view;
-mod work;
 
 pub use batch::Outcome;
 pub use cohort::{Cohort, Member};
@@ -56,15 +54,16 @@ pub use lessons::{Lesson, ScratchDataset, Truth};
 pub use limit::Limit;
 pub use marked::{Marked, Preset, Scores, Training};
 pub use samples::Samples;
-pub use stop::{stop, until_stopped};
 pub use vectors::{Fitting, Prototypes, Rows};
 pub use whyslide_dataset as dataset;
 pub use whyslide_fade as fade;
-pub use whyslide_nn::{DeviceChoice, HAS_GPU_SUPPORT, Progress, use_device};
+pub use whyslide_job::{
+    Progress, Setting, SettingError, Stopped, describe_error, in_shares, stop, thread_pool, until_stopped,
+};
+pub use whyslide_nn::{DeviceChoice, HAS_GPU_SUPPORT, use_device};
 pub use whyslide_prototypes as prototypes;
 pub use whyslide_review as review;
 pub use whyslide_slide as slide;
-pub use work::{in_shares, thread_pool};
 
 /// The manual's example is compiled with the others.
 #[cfg(doctest)]

@@ -5,8 +5,9 @@ use whyslide::{
     slide::{Microns, RgbImage, Scale, Slide, Tissue},
 };
 
-use whyslide_mitosis::{Candidate, Networks, classifier, finder};
+use whyslide_mitosis::{Networks, classifier, finder};
 use whyslide_nn::Weights;
+use whyslide_predictions::Detection;
 use whyslide_store::{Format, Precision, Tensors};
 
 #[test]
@@ -54,15 +55,15 @@ fn a_figures_score_rests_on_its_chromosomes() {
     assert!(middle > 3. * corners, "{middle} {corners}");
 }
 
-fn found_in(pixels: &RgbImage, detector: &Detector) -> Vec<Candidate> {
+fn found_in(pixels: &RgbImage, detector: &Detector) -> Vec<Detection> {
     let slide = Slide::from_pixels(pixels.clone(), Scale::square(PAINTED_MPP));
     detector.detect(&slide, &Tissue::of(&slide).unwrap(), &|_| ()).unwrap()
 }
 
 /// The mean change of score, over the candidates that both have.
 #[track_caller]
-fn drift(before: &[Candidate], after: &[Candidate]) -> f32 {
-    let change = |one: &Candidate| {
+fn drift(before: &[Detection], after: &[Detection]) -> f32 {
+    let change = |one: &Detection| {
         let same = after.iter().find(|other| (one.at.x - other.at.x).hypot(one.at.y - other.at.y) < 12.)?;
         Some((one.score - same.score).abs())
     };
@@ -79,7 +80,7 @@ fn bytes_score_as_floats_do() {
     networks.finder = networks.finder.clone().without_ranges();
     networks.classifier = networks.classifier.clone().without_ranges();
     let drift = drift(&found_in(&pixels, &Detector::new(&model)), &usual);
-    assert!(drift < 0.015 && (drift > 0.) == whyslide_nn::runs_in_bytes(), "{drift}");
+    assert!(drift < 0.015 && (drift > 0.) == whyslide_nn::supports_int8(), "{drift}");
 }
 
 #[test]
@@ -103,7 +104,7 @@ fn a_model_of_format_one_opens_whole_and_tiles_without_seams() {
     finder.store(&mut tensors, "finder.", Precision::Half);
     Weights::random(classifier::layers(), rng).store(&mut tensors, "classifier.", Precision::Half);
     let header = r#"{"detector":{"coarsest_pixel":0.6,"threshold":0.5,"floor":0.0,"finder_pixel":0.5,"classifier_pixel":0.16,"normalisation":{"mean":[123.675,116.28,103.53],"deviation":[58.395,57.12,57.375]},"candidate_threshold":0.0,"views":1},"seen":SEEN}"#;
-    let header = header.replace("SEEN", &serde_json::to_string(&whyslide::dataset::Seen::default()).unwrap());
+    let header = header.replace("SEEN", &serde_json::to_string(&whyslide::dataset::Provenance::default()).unwrap());
     let header = serde_json::value::RawValue::from_string(header).unwrap();
     let file = tensors.encode(Format { kind: "mitosis model", version: 1 }, &header).unwrap();
     let model = Model::decode(&file).unwrap();

@@ -106,16 +106,16 @@ fn warn_of_overlap(warnings: &[OverlapWarning]) {
     warnings.iter().for_each(|warning| eprintln!("warning: overlap with training data. {}", warning.message));
 }
 
-/// Prints a line for each input. `describe` gives its summary and any warning.
+/// Prints a line for each input. `summarise` gives its summary and any warning.
 fn list<T>(
     outcomes: &[Outcome<T>],
     results: &Path,
     bars: &Bars,
-    describe: fn(&T) -> (String, Option<&String>),
+    summarise: fn(&T) -> (String, Option<&String>),
 ) -> Result<Status> {
     bars.clear();
     for Outcome { input, folder, result, was_finished } in outcomes {
-        match result.as_ref().map(describe) {
+        match result.as_ref().map(summarise) {
             Ok((summary, warning)) => {
                 say!(
                     "{input}: {summary}, {}{}",
@@ -124,13 +124,21 @@ fn list<T>(
                 );
                 warning.into_iter().for_each(|warning| eprintln!("warning: {input}: {warning}"));
             }
-            Err(error) => eprintln!("error: {input}: {error:#}"),
+            Err(error) => eprintln!("error: {input}: {}", describe(error)),
         }
     }
     if outcomes.len() > 1 {
         say!("All results: {}", results.join("index.html").display());
     }
     Ok(Status::failed_if(outcomes.iter().any(|outcome| outcome.result.is_err())))
+}
+
+/// Words an error, with each setting as its flag.
+pub(crate) fn describe(error: &anyhow::Error) -> String {
+    crate::describe_error(error, |setting| match setting {
+        crate::Setting::Start => "--from".into(),
+        other => format!("--{}", other.name().replace('_', "-")),
+    })
 }
 
 fn is_closed_pipe(error: &anyhow::Error) -> bool {
@@ -149,7 +157,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         Ok(Ok(Status::SomeFailed)) => 1,
         Ok(Err(error)) if is_closed_pipe(&error) => 0,
         Ok(Err(error)) => {
-            eprintln!("error: {error:#}");
+            eprintln!("error: {}", describe(&error));
             1
         }
         Err(wrong_call_or_help) => {

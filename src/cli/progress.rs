@@ -57,6 +57,10 @@ impl Progress for Bars {
         self.bar.set_message(text.to_owned());
     }
 
+    fn describe(&self, error: &anyhow::Error) -> String {
+        super::describe(error)
+    }
+
     fn note(&self, text: &str) {
         self.bar.suspend(|| eprintln!("{text}"));
     }

@@ -73,7 +73,7 @@ impl Counter {
             }
         };
         let name = image.path().map_or(PIXELS.into(), file_name);
-        let find = || find(path, image.scaled()?, &self.engine, limit, &[], &in_shares(progress, "Detecting"));
+        let find = || find(path, &image.scaled()?, &self.engine, limit, &[], &in_shares(progress, "Detecting", 1));
         let mut findings = find().with_context(|| name.clone())?;
         findings.record.image = name;
         Ok(Count { findings, image: image.clone(), counter: self.clone() })

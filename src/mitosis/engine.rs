@@ -2,7 +2,8 @@ use std::{path::Path, sync::Arc};
 
 use anyhow::{Context, Result};
 use whyslide_dataset::MarkedImage;
-use whyslide_mitosis::{Detector, HOTSPOT_MM2, Hotspot, Model, scoring::Matching};
+use whyslide_mitosis::{Detector, Model};
+use whyslide_predictions::{HOTSPOT_MM2, Hotspot, scoring::Matching};
 use whyslide_review::{Findings, NO_TISSUE, PICTURE_PIXEL, Record, RunSettings};
 use whyslide_slide::{Picture, Region, Slide, Tissue};
 use whyslide_store::file_fingerprint;

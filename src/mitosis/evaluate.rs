@@ -5,10 +5,8 @@ use std::{collections::BTreeMap, path::Path};
 use anyhow::{Result, ensure};
 use rand::{SeedableRng, rngs::ChaCha8Rng};
 use whyslide_dataset::{MarkedImage, OverlapWarning};
-use whyslide_mitosis::{
-    Model,
-    scoring::{Counts, Matching, curve, f1_interval},
-};
+use whyslide_mitosis::Model;
+use whyslide_predictions::scoring::{Counts, Matching, curve, f1_interval};
 use whyslide_review::{CaseScore, Evaluation, Explainer, Score, Views};
 
 use super::{

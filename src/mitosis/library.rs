@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use whyslide_dataset::MarkedImage;
-use whyslide_mitosis::scoring::Matching;
+use whyslide_predictions::scoring::Matching;
 use whyslide_prototypes::{Candidates, Fidelity, Id, Method};
 use whyslide_review::{Explainer, Findings, LibraryFile, Origin, RunSettings};
 use whyslide_slide::{GivenScale, Slide};

@@ -18,7 +18,8 @@ pub use library::{Source, fidelity_on, fit_library, fit_library_by};
 pub use reproduce::{Spread, TableOne, TumourScore, reproduce};
 pub use run::{Done, Fades, Inputs, Run, detect, detect_each, explain};
 pub use training::{Start, cross_validate, import, library_beside, train};
-pub use whyslide_mitosis::{Candidate, Detector, HOTSPOT_MM2, Model, paper, scoring, train::Recipe};
+pub use whyslide_mitosis::{Detector, Model, paper, train::Recipe};
+pub use whyslide_predictions::{Detection, HOTSPOT_MM2, scoring};
 
 /// The model that ships in the program.
 pub fn starter_model() -> Result<Model> {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use anyhow::{Context, Result, ensure};
 use whyslide_dataset::Label;
-use whyslide_mitosis::scoring::Matching;
+use whyslide_predictions::scoring::Matching;
 use whyslide_prototypes::{Candidates, Fitted, Id, Method, Settings, fit};
 use whyslide_review::{Example, Examples, Figure, Findings, LibraryFile, Origin, PICTURE_PIXEL, RunSettings};
 use whyslide_store::fingerprint;
@@ -96,7 +96,7 @@ impl Pool {
                 "it belongs to another model: to refit it, name the results' own with --model"
             );
             let pictures = examples.cells.iter().map(|cell| cell.picture.decode()).collect::<Result<Vec<_>>>()?;
-            engine.detector.judge_pictures(&pictures, examples.pixel)?
+            engine.detector.classify_pictures(&pictures, examples.pixel)?
         };
         let mut candidates = Candidates::default();
         for (prototype, (score, features)) in prototypes.iter().zip(judged) {

@@ -7,9 +7,9 @@ use serde::Serialize;
 use whyslide_dataset::{Fold, MarkedImage, MidogPlusPlus, folds_of};
 use whyslide_mitosis::{
     Detector, Model,
-    scoring::Counts,
-    train::{Lessons, Recipe},
+    train::{Recipe, TrainingSet},
 };
+use whyslide_predictions::scoring::Counts;
 use whyslide_prototypes::Estimate;
 use whyslide_store::write_whole;
 
@@ -94,7 +94,7 @@ pub fn reproduce(
         BTreeMap::<_, Vec<Counts>>::new(),
         Vec::new(),
     );
-    for (fold, Fold { taught: mut train, held: mut val }) in
+    for (fold, Fold { mut train, validation: mut val }) in
         (1..).zip(folds_of(&data.learnable.iter().collect::<Vec<_>>(), FOLDS, recipe.seed)?)
     {
         progress.note(&format!("Fold {fold} of {FOLDS}: {} training and {} val images", train.len(), val.len()));
@@ -105,7 +105,7 @@ pub fn reproduce(
         let model = if path.exists() {
             Model::open(&path)?
         } else {
-            train_resumably(&Lessons { train, val }, start.clone(), recipe, &path, progress, |_| Ok(()))?
+            train_resumably(&TrainingSet { train, val }, start.clone(), recipe, &path, progress, |_| Ok(()))?
         };
         let detector = Detector::new(&model);
         progress.begin("Scoring", test.values().map(Vec::len).sum());

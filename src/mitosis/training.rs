@@ -8,7 +8,7 @@ use whyslide_dataset::{Fold, Listed, MarkedImage, Split, folds_of};
 use whyslide_mitosis::{
     Model,
     paper::{Import, read_state_dict},
-    train::{self as learn, Lessons, Recipe},
+    train::{self as learn, Recipe, TrainingSet},
 };
 use whyslide_prototypes::Method;
 use whyslide_review::LibraryFile;
@@ -85,7 +85,7 @@ pub fn train(
     progress: &dyn Progress,
 ) -> Result<Model> {
     LibraryFile::FORMAT.check_destination(&library_beside(output))?;
-    let lessons = Lessons::new(images, recipe.seed)?;
+    let lessons = TrainingSet::new(images, recipe.seed)?;
     progress.note(&format!(
         "Training on {} images, with {} more to choose thresholds on",
         lessons.train.len(),
@@ -112,7 +112,7 @@ pub fn train(
 
 /// Trains into `output`, and keeps a checkpoint beside that until `finish` is done too.
 pub(super) fn train_resumably(
-    lessons: &Lessons,
+    lessons: &TrainingSet,
     start: Model,
     recipe: Recipe,
     output: &Path,
@@ -154,12 +154,12 @@ pub fn cross_validate(
         .map(|image| MarkedImage { listed: Listed { split: None, ..image.listed.clone() }, ..image.clone() })
         .collect();
     let mut evaluator = Evaluator::default();
-    for (fold, Fold { taught, held }) in
+    for (fold, Fold { train: training, validation }) in
         folds_of(&images.iter().collect::<Vec<_>>(), folds, recipe.seed)?.into_iter().enumerate()
     {
         progress.note(&format!("Fold {} of {folds}", fold + 1));
-        let model = learn::train(start.clone(), &Lessons::new(taught, recipe.seed)?, recipe, None, progress)?;
-        evaluator.score(&model, &Engine::new(&model), &held, progress)?;
+        let model = learn::train(start.clone(), &TrainingSet::new(training, recipe.seed)?, recipe, None, progress)?;
+        evaluator.score(&model, &Engine::new(&model), &validation, progress)?;
     }
     Ok(evaluator)
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use whyslide_dataset::MarkedImage;
-use whyslide_mitosis::scoring::Matching;
+use whyslide_predictions::scoring::Matching;
 use whyslide_review::{Card, Explainer, Figure, Findings, PICTURE_PIXEL, PICTURE_SIDE, Record, Views, picture_at};
 use whyslide_slide::{Point, Slide};
 
@@ -37,7 +37,7 @@ pub(crate) fn unreached(
         .iter()
         .map(|&at| slide.read(slide.around(at, PICTURE_PIXEL, PICTURE_SIDE)))
         .collect::<Result<Vec<_>>>()?;
-    let judged = places.into_iter().zip(engine.detector.judge_pictures(&pictures, PICTURE_PIXEL)?);
+    let judged = places.into_iter().zip(engine.detector.classify_pictures(&pictures, PICTURE_PIXEL)?);
     judged
         .map(|(at, (score, features))| {
             Ok(Figure { at, score, features, picture: Some(picture_at(slide, at)?), fade: None })

@@ -55,12 +55,12 @@ fn trivial(scores: Vec<f32>, threshold: f32, judges: bool) -> RegionMap {
 }
 
 impl Evaluator {
-    /// Scores `model` on `bags`. The baselines learn from `taught`.
+    /// Scores `model` on `bags`. The baselines learn from `training`.
     pub fn score(
         &mut self,
         model: &Model,
         bags: &[&Bag],
-        taught: &[&Bag],
+        training: &[&Bag],
         seed: u64,
         progress: &dyn Progress,
     ) -> Result<()> {
@@ -68,11 +68,11 @@ impl Evaluator {
         let loaded = load_bags(bags, header.pixel, patch)?;
         let truths = loaded.par_iter().map(|loaded| patch_truth(loaded, patch)).collect::<Result<Vec<_>>>()?;
         self.overlap.extend(header.seen.overlap(&bags.iter().map(|bag| &bag.listed).collect::<Vec<_>>())?);
-        self.baselines_saw_these |= taught.iter().any(|bag| bags.contains(bag));
+        self.baselines_saw_these |= training.iter().any(|bag| bags.contains(bag));
 
         // Baselines that learn need both classes.
-        let lessons = load_bags(taught, header.pixel, patch)?;
-        let can_learn = [false, true].iter().all(|&positive| taught.iter().any(|bag| bag.positive == positive));
+        let lessons = load_bags(training, header.pixel, patch)?;
+        let can_learn = [false, true].iter().all(|&positive| training.iter().any(|bag| bag.positive == positive));
         let recipe = Recipe { sweep: Sweep { patch, ..Recipe::CLUSTERS.sweep }, seed, ..Recipe::CLUSTERS };
         let clusters = can_learn
             .then(|| whyslide_regions::train_loaded(&lessons, &header.classes, header.pixel, recipe, None, progress))
@@ -159,9 +159,15 @@ pub fn cross_validate(dataset: &Bags, folds: usize, recipe: Recipe, progress: &d
     ensure!(folds >= 2, "cross-validation needs at least 2 folds");
     let bags: Vec<&Bag> = dataset.bags.iter().filter(|bag| bag.split != Some(Split::Test)).collect();
     let mut evaluator = Evaluator::default();
-    for (fold, Fold { taught, held }) in folds_of(&bags, folds, recipe.seed)?.into_iter().enumerate() {
+    for (fold, Fold { train: training, validation }) in folds_of(&bags, folds, recipe.seed)?.into_iter().enumerate() {
         progress.note(&format!("Fold {} of {folds}", fold + 1));
-        evaluator.score(&train(&taught, &dataset.classes, recipe, progress)?, &held, &taught, recipe.seed, progress)?;
+        evaluator.score(
+            &train(&training, &dataset.classes, recipe, progress)?,
+            &validation,
+            &training,
+            recipe.seed,
+            progress,
+        )?;
     }
     Ok(evaluator)
 }
@@ -187,10 +193,16 @@ pub fn evaluate(
     let (evaluator, part) = match subject {
         Subject::Folds(folds) => (cross_validate(&dataset, folds, recipe, progress)?, format!("{folds} folds by case")),
         Subject::Split(split, model) => {
-            let ((bags, part), taught) = (select_split(&dataset.bags, split)?, training_bags(&dataset));
-            let model = model.cloned().map_or_else(|| train(&taught, &dataset.classes, recipe, progress), Ok)?;
+            let ((bags, part), training) = (select_split(&dataset.bags, split)?, training_bags(&dataset));
+            let model = model.cloned().map_or_else(|| train(&training, &dataset.classes, recipe, progress), Ok)?;
             let mut evaluator = Evaluator::default();
-            evaluator.score(&model, &bags, if taught.is_empty() { &bags } else { &taught }, recipe.seed, progress)?;
+            evaluator.score(
+                &model,
+                &bags,
+                if training.is_empty() { &bags } else { &training },
+                recipe.seed,
+                progress,
+            )?;
             (evaluator, part)
         }
     };

@@ -22,14 +22,11 @@ pub struct Map {
 impl Map {
     /// Scores every patch. A model that has a scale needs the image's.
     pub fn of(image: &Image, mapper: Arc<Mapper>, progress: &dyn Progress) -> Result<Self> {
-        let map = || {
-            let slide = if mapper.header.pixel.is_some() { image.scaled()? } else { &image.slide };
-            mapper.map(slide, &in_shares(progress, "Mapping"))
-        };
+        let map = || mapper.map(&mapper.slide_of(&image.slide)?, &in_shares(progress, "Mapping", 1));
         let patches = map().with_context(|| image.path().map_or("pixels".into(), file_name))?;
         // A far larger image has been searched for tissue already.
         let is_bare = match patches.verdict {
-            Some(_) => Tissue::of(&image.slide)?.area_mm2() == 0.,
+            Some(_) => Tissue::of(&mapper.slide_of(&image.slide)?)?.area_mm2() == 0.,
             None => !patches.counted.contains(&true),
         };
         let warning = image.slide.warning().or(is_bare.then(|| NO_TISSUE.into()));
@@ -45,7 +42,7 @@ impl Map {
     pub fn save(&self, results: &Path) -> Result<ImageFolder> {
         check_results_folder(results)?;
         let path = self.image.file_in(results, "pixels")?;
-        let slide = self.mapper.open(&path, self.image.given_scale())?;
+        let slide = self.mapper.slide_of(&self.image.slide)?;
         let folder = ImageFolder::claim(results, &path, Job::Regions)?;
         folder.begin()?;
         publish_regions(&folder, &file_name(&path), false, &slide, &self.mapper, &self.patches)?;

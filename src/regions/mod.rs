@@ -34,7 +34,7 @@ pub use options::{Preset, RuleChoice, Training};
 use whyslide_dataset::{Bag, BagOptions, Bags, Split, read_bags};
 pub use whyslide_regions::{Mapper, Method, Model, Network, Recipe, RegionMap, Rule};
 use whyslide_review::{ImageFolder, Job, RegionRecord, merge, publish_regions};
-use whyslide_slide::GivenScale;
+use whyslide_slide::{GivenScale, Pyramid};
 
 use crate::{
     Outcome, Progress,
@@ -91,7 +91,7 @@ impl Task for Mapping<'_> {
     }
 
     fn run(&self, image: &Path, folder: &ImageFolder, advance: Advance) -> Result<RegionRecord> {
-        let slide = self.mapper.open(image, self.scale)?;
+        let slide = self.mapper.slide_of(&Pyramid::open(image, self.scale)?)?;
         publish_regions(
             folder,
             &file_name(image),

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use rayon::ThreadPool;
-use whyslide_mitosis::FadeMap;
+use whyslide_predictions::FadeMap;
 use whyslide_review::{Comparison, Edits, ImageFolder, Job, PICTURE_PIXEL, Patch, Record, RegionRecord, Survey};
 use whyslide_slide::{GivenScale, Picture, Scale, Slide, images_in};
 use whyslide_viewer::IsStopped;

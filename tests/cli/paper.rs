@@ -5,7 +5,7 @@ use whyslide::{
     dataset::{MarkOptions, read_marked_images},
     mitosis::{Model, Recipe, paper::Architecture},
 };
-use whyslide_mitosis::train::{Lessons, train};
+use whyslide_mitosis::train::{TrainingSet, train};
 use whyslide_nn::{Weights, resnet50};
 use whyslide_store::{Format, Precision, Tensors};
 
@@ -132,7 +132,7 @@ fn training_goes_on_from_its_checkpoint_to_the_very_same_model() {
     // Too few to choose thresholds on, which would take a pass over the whole image.
     images[1].marks.retain(|mark| mark.label == Label::Mitosis);
     images[1].marks.truncate(1);
-    let lessons = Lessons::new(&images, 0).unwrap();
+    let lessons = TrainingSet::new(&images, 0).unwrap();
     let run = |epochs: usize, checkpoint: &str| {
         let recipe = Recipe { epochs, most_tiles: 2, ..Recipe::PAPER };
         train(start.clone(), &lessons, recipe, Some(&desk.path(checkpoint)), &()).unwrap().hash().to_owned()

@@ -1,6 +1,6 @@
 use whyslide::{
     regions::{Mapper, Model},
-    slide::{GivenScale, Slide, View, encode_png},
+    slide::{GivenScale, Pyramid, View, encode_png},
 };
 use whyslide_store::Tensors;
 
@@ -30,9 +30,9 @@ fn the_incremental_sweep_gives_the_distances_of_pytorchs_full_passes() {
         ["model.safetensors", "image.png", "distances.safetensors"].map(|name| folder.path().join(name));
     output(whyslide("regions train --preset paper --epochs 1 -o").arg(&model).arg(data("regions/lung")));
     let slide =
-        Slide::open_unscaled(&data("regions/breast/images/ytma10_010704_malignant1.jpg"), GivenScale::default())
-            .unwrap();
+        Pyramid::open(&data("regions/breast/images/ytma10_010704_malignant1.jpg"), GivenScale::default()).unwrap();
     let mapper = Mapper::new(&Model::open(&model).unwrap());
+    let slide = mapper.slide_of(&slide).unwrap();
     let pixels = slide.read(View { width: 203, height: 140, ..mapper.view(&slide).unwrap() }).unwrap();
     std::fs::write(&image, encode_png(&pixels).unwrap()).unwrap();
     output(reference("fades").args([&model, &image, &distances]));

@@ -83,16 +83,16 @@ pub fn folds_by_case(cases: &[&str], folds: usize, rng: &mut impl Rng) -> Result
 
 /// The images that one model of a cross-validation learns from, and those it is scored on.
 pub struct Fold<'a, T> {
-    pub taught: Vec<&'a T>,
-    pub held: Vec<&'a T>,
+    pub train: Vec<&'a T>,
+    pub validation: Vec<&'a T>,
 }
 
 /// Folds of about equal size that keep each case together.
 pub fn folds_of<'a, T: Deref<Target = Listed>>(images: &[&'a T], count: usize, seed: u64) -> Result<Vec<Fold<'a, T>>> {
     let cases: Vec<&str> = images.iter().map(|image| image.case.as_str()).collect();
     let fold_of = folds_by_case(&cases, count, &mut ChaCha8Rng::seed_from_u64(seed))?;
-    let part = |fold: usize, held: bool| {
-        images.iter().zip(&fold_of).filter(|(_, of)| (**of == fold) == held).map(|(image, _)| *image).collect()
+    let part = |fold: usize, validation: bool| {
+        images.iter().zip(&fold_of).filter(|(_, of)| (**of == fold) == validation).map(|(image, _)| *image).collect()
     };
-    Ok((0..count).map(|fold| Fold { taught: part(fold, false), held: part(fold, true) }).collect())
+    Ok((0..count).map(|fold| Fold { train: part(fold, false), validation: part(fold, true) }).collect())
 }

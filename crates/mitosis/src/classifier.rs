@@ -4,11 +4,11 @@
 
 use anyhow::Result;
 use rayon::prelude::*;
-use whyslide_dataset::augment::{Tint, turn};
+use whyslide_dataset::augment::{MeanDensity, turn};
 use whyslide_nn::{Frozen, Images, Layer, Layers, Normalisation, Tensor, resnet, values};
 use whyslide_slide::{Microns, Point, RgbImage, Slide};
 
-use crate::{Candidate, Stages, sigmoid};
+use crate::{Detection, Stages, sigmoid};
 
 const STAGES: usize = 3;
 pub const FEATURES: usize = 32;
@@ -60,7 +60,7 @@ pub(crate) fn score(features: &[f32]) -> f32 {
 pub(crate) fn crop(settings: &Stages, slide: &Slide, at: Point) -> Result<RgbImage> {
     let mut crop = slide.read(slide.around(at, settings.classifier_pixel, CROP as u32))?;
     if let Some(typical) = settings.tint {
-        Tint::of(&slide.read(slide.around(at, SURROUNDINGS.0, SURROUNDINGS.1))?).restain(&mut crop, typical);
+        MeanDensity::of(&slide.read(slide.around(at, SURROUNDINGS.0, SURROUNDINGS.1))?).restain(&mut crop, typical);
     }
     Ok(crop)
 }
@@ -89,13 +89,13 @@ pub(crate) fn features(
 }
 
 /// The places that score at least the floor.
-pub(crate) fn judge(
+pub(crate) fn classify(
     net: &Frozen,
     settings: &Stages,
     floor: f32,
     slide: &Slide,
     places: &[Point],
-) -> Result<Vec<Candidate>> {
+) -> Result<Vec<Detection>> {
     let crops = places.par_iter().map(|&at| crop(settings, slide, at)).collect::<Result<Vec<_>>>()?;
     let first_look = features(net, settings, &crops.iter().collect::<Vec<_>>(), 0..1);
     // Most places are plainly nothing, and need no further views.
@@ -110,10 +110,8 @@ pub(crate) fn judge(
     for ((_, features), more) in hopeful.iter_mut().zip(more) {
         features.iter_mut().zip(more).for_each(|(sum, more)| *sum += more);
     }
-    let judged = hopeful.into_iter().map(|(index, features)| Candidate {
-        at: places[index].rounded(),
-        score: score(&features),
-        features,
-    });
+    let judged = hopeful
+        .into_iter()
+        .map(|(index, features)| Detection::new(places[index].rounded(), score(&features), features));
     Ok(judged.filter(|candidate| candidate.score >= floor).collect())
 }

@@ -1,9 +1,9 @@
 //! One interface to either kind of detector.
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
 use whyslide_fade::Image;
 use whyslide_nn::Frozen;
+use whyslide_predictions::{Detection, Precision};
 use whyslide_slide::{Microns, Point, RgbImage, Scale, Slide, Tissue};
 
 use crate::{
@@ -11,23 +11,6 @@ use crate::{
     classifier::{self, CROP, FEATURES},
     finder, sigmoid,
 };
-
-/// A place that scored at least the floor.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Candidate {
-    pub at: Point,
-    pub score: f32,
-    pub features: Vec<f32>,
-}
-
-/// What the networks compute in, which depends on the model and on the machine.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Precision {
-    #[default]
-    F32,
-    Int8,
-}
 
 /// A model, ready to run.
 pub struct Detector {
@@ -47,7 +30,7 @@ impl Detector {
     }
 
     /// The candidates in the tissue, best first. `advance` is told each share of the work done.
-    pub fn detect(&self, slide: &Slide, tissue: &Tissue, advance: &(dyn Fn(f64) + Sync)) -> Result<Vec<Candidate>> {
+    pub fn detect(&self, slide: &Slide, tissue: &Tissue, advance: &(dyn Fn(f64) + Sync)) -> Result<Vec<Detection>> {
         self.settings.admit(slide.scale())?;
         match &self.networks {
             Networks::TwoStage(networks) => networks.detect(self.settings.floor, self.tile, slide, tissue, advance),
@@ -56,7 +39,7 @@ impl Detector {
     }
 
     pub fn precision(&self) -> Precision {
-        let in_bytes = matches!(&self.networks, Networks::TwoStage(networks) if networks.classifier.is_in_bytes());
+        let in_bytes = matches!(&self.networks, Networks::TwoStage(networks) if networks.classifier.is_quantized());
         if in_bytes { Precision::Int8 } else { Precision::F32 }
     }
 
@@ -79,7 +62,7 @@ impl Detector {
     }
 
     /// The score and features of the cell at the centre of each picture, whose pixels have that size.
-    pub fn judge_pictures(&self, pictures: &[RgbImage], pixel: Microns) -> Result<Vec<(f32, Vec<f32>)>> {
+    pub fn classify_pictures(&self, pictures: &[RgbImage], pixel: Microns) -> Result<Vec<(f32, Vec<f32>)>> {
         let crops = pictures.iter().map(|picture| self.crop_of(picture, pixel)).collect::<Result<Vec<_>>>()?;
         Ok(match &self.networks {
             Networks::TwoStage(two) => {
@@ -93,7 +76,7 @@ impl Detector {
             }
             Networks::FasterRcnn(network) => {
                 let pixels: Vec<u8> = crops.into_iter().flat_map(RgbImage::into_raw).collect();
-                network.judge(&pixels).into_iter().map(|(logit, features)| (sigmoid(logit), features)).collect()
+                network.classify(&pixels).into_iter().map(|(logit, features)| (sigmoid(logit), features)).collect()
             }
         })
     }
@@ -107,7 +90,7 @@ impl Detector {
                 let features = classifier::infer(&two.classifier, &pixels, two.settings.normalisation);
                 features.chunks(FEATURES).map(classifier::logit).collect()
             }
-            Networks::FasterRcnn(network) => network.judge(&pixels).into_iter().map(|(logit, _)| logit).collect(),
+            Networks::FasterRcnn(network) => network.classify(&pixels).into_iter().map(|(logit, _)| logit).collect(),
         }
     }
 }

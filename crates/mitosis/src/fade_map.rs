@@ -1,8 +1,8 @@
 //! Which pixels a figure's score rests on: the fade sweep, with the detector as its model.
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
 use whyslide_fade::{Axis, Direction, Embedding, Fill, Image, Measure, Model, Summary, Sweep};
+use whyslide_predictions::FadeMap;
 use whyslide_slide::{Microns, RgbImage};
 
 use crate::{Detector, classifier::CROP};
@@ -16,15 +16,6 @@ const SWEEP: Sweep = Sweep {
     measure: Measure::Position,
     summary: Summary::Slope,
 };
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct FadeMap {
-    /// The side of the square that it covers, centred on the figure.
-    pub extent: Microns,
-    pub columns: usize,
-    /// Row by row: how far the logit falls when that patch fades to the crop's mean colour.
-    pub support: Vec<f32>,
-}
 
 impl Model for Detector {
     /// The embedding of a crop is its logit.

@@ -4,19 +4,15 @@ pub mod classifier;
 mod detector;
 mod fade_map;
 pub mod finder;
-mod hotspot;
 mod model;
-mod nearby;
 pub mod paper;
-pub mod scoring;
 pub mod train;
 mod two_stage;
 
-pub use detector::{Candidate, Detector, Precision};
-pub use fade_map::FadeMap;
-pub use hotspot::{HOTSPOT_MM2, Hotspot, Window};
+pub use detector::Detector;
 pub use model::{Model, Networks, Settings};
 pub use two_stage::{Stages, TwoStage};
+use whyslide_predictions::{Detection, nearby, scoring};
 
 fn sigmoid(logit: f32) -> f32 {
     1. / (1. + (-logit).exp())

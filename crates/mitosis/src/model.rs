@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
-use whyslide_dataset::Seen;
+use whyslide_dataset::Provenance;
 use whyslide_nn::{Weights, resnet};
 use whyslide_slide::{Microns, Scale};
 use whyslide_store::{Decoded, Format, Precision, Tensors};
@@ -93,14 +93,14 @@ impl AllSettings {
 #[derive(Serialize, Deserialize)]
 struct Header {
     detector: AllSettings,
-    seen: Seen,
+    seen: Provenance,
 }
 
 #[derive(Clone)]
 pub struct Model {
     pub settings: Settings,
     pub networks: Networks<Weights>,
-    pub seen: Seen,
+    pub seen: Provenance,
     hash: String,
 }
 
@@ -109,7 +109,7 @@ impl Model {
     pub const FORMAT: Format = Format { kind: "mitosis model", version: 3 };
 
     /// The model as its file will give it back.
-    pub fn new(settings: Settings, networks: Networks<Weights>, seen: Seen) -> Result<Self> {
+    pub fn new(settings: Settings, networks: Networks<Weights>, seen: Provenance) -> Result<Self> {
         Self::decode(&Self { settings, networks, seen, hash: String::new() }.encode()?)
     }
 

@@ -3,13 +3,14 @@
 use anyhow::Result;
 use rand::Rng;
 use serde::{Deserialize, Serialize};
-use whyslide_dataset::{Seen, augment::Tint};
+use whyslide_dataset::{Provenance, augment::MeanDensity};
+use whyslide_job::bounded_map;
 use whyslide_nn::{Frozen, Normalisation, Weights};
-use whyslide_slide::{Microns, Point, Slide, Tissue, in_lanes};
+use whyslide_slide::{Microns, Point, Slide, Tissue};
 use whyslide_store::Tensors;
 
 use crate::{
-    Candidate, Model, Networks, Settings, classifier,
+    Detection, Model, Networks, Settings, classifier,
     finder::{self, Tile},
     nearby::suppress,
 };
@@ -28,7 +29,7 @@ pub struct Stages {
     pub views: usize,
     /// The typical tint of the training images, to which each of the classifier's crops is restained.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub tint: Option<Tint>,
+    pub tint: Option<MeanDensity>,
 }
 
 impl Stages {
@@ -45,7 +46,7 @@ impl Stages {
         self.normalisation.deviation.iter().all(|&deviation| deviation > 0.)
             && (0.0..=1.).contains(&self.candidate_threshold)
             && (1..=8).contains(&self.views)
-            && self.tint.is_none_or(Tint::is_sound)
+            && self.tint.is_none_or(MeanDensity::is_sound)
     }
 }
 
@@ -69,7 +70,7 @@ impl Model {
         finder.get_mut("head.weight").iter_mut().for_each(|weight| *weight *= 0.05);
         finder.get_mut("head.bias")[0] = -3.;
         let networks = Networks::TwoStage(TwoStage { settings: Stages::FRESH, finder, classifier });
-        Self::new(Settings::default(), networks, Seen::default())
+        Self::new(Settings::default(), networks, Provenance::default())
     }
 
     /// The default detector's networks, if it is one.
@@ -94,16 +95,16 @@ impl TwoStage<Frozen> {
         slide: &Slide,
         tissue: &Tissue,
         advance: &(dyn Fn(f64) + Sync),
-    ) -> Result<Vec<Candidate>> {
+    ) -> Result<Vec<Detection>> {
         let tiles = finder::tiles(slide, self.settings.finder_pixel, tile, |corners| tissue.extent_within(corners));
         let in_tile = |tile: &Tile| {
             let peaks = finder::find_in_tile(&self.finder, &self.settings, slide, tile)?;
             let places: Vec<Point> =
                 peaks.iter().map(|peak| peak.at).filter(|&at| tissue.holds(at.rounded())).collect();
-            classifier::judge(&self.classifier, &self.settings, floor, slide, &places)
+            classifier::classify(&self.classifier, &self.settings, floor, slide, &places)
                 .inspect(|_| advance(1. / tiles.len() as f64))
         };
-        let candidates = in_lanes(&tiles, in_tile)?.concat();
+        let candidates = bounded_map(&tiles, in_tile)?.concat();
         Ok(suppress(candidates, slide.scale(), FIGURE_SPACING, |one| (one.at, one.score), |_, _| true))
     }
 }

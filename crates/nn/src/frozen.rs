@@ -29,7 +29,7 @@ impl Frozen {
         Self { layers: layers.par_iter().map(freeze).collect(), rounded: Rounded::of(weights) }
     }
 
-    pub fn is_in_bytes(&self) -> bool {
+    pub fn is_quantized(&self) -> bool {
         self.rounded.is_some()
     }
 

@@ -15,7 +15,7 @@ const LEAST_RANGE: f32 = 0.1;
 const HEADROOM: f32 = 1.1;
 
 /// Whether networks that know their ranges run in bytes. `WHYSLIDE_PRECISION=f32` keeps them in floats.
-pub fn runs_in_bytes() -> bool {
+pub fn supports_int8() -> bool {
     has_byte_products() && !is_gpu() && std::env::var_os("WHYSLIDE_PRECISION").is_none_or(|name| name != "f32")
 }
 
@@ -25,7 +25,7 @@ pub(crate) struct Rounded(BTreeMap<String, (Vec<f32>, OnceLock<ByteFilters>)>);
 impl Rounded {
     pub fn of(weights: &Weights) -> Option<Self> {
         let layers = weights.ranges.iter().map(|(name, ranges)| (name.clone(), (ranges.clone(), OnceLock::new())));
-        (weights.has_ranges() && runs_in_bytes()).then(|| Self(layers.collect()))
+        (weights.has_ranges() && supports_int8()).then(|| Self(layers.collect()))
     }
 
     pub fn resnet(&self, net: &Frozen, images: Images) -> Tensor<4> {

@@ -1,7 +1,7 @@
 //! Convolutional networks on Burn, with tuned CPU operations in place of its slowest ones, or on a GPU.
 //!
 //! A network is a list of [`Layer`]s and a function that calls them through [`Layers`]. That one function serves
-//! for inference, given a [`Frozen`] network, and for training, inside [`Trainer::step`] or [`Momentum::step`].
+//! for inference, given a [`Frozen`] network, and for training, inside [`Trainer::step`] or [`Sgd::step`].
 //! Activations are `[batch, height, width, channels]`.
 
 mod device;
@@ -9,12 +9,11 @@ mod extension;
 mod frozen;
 mod in_bytes;
 mod layer;
-mod momentum;
 pub mod ops;
 mod pretrained;
-mod progress;
 pub mod resnet;
 pub mod resnet50;
+mod sgd;
 pub mod stock;
 mod tensor;
 mod trainer;
@@ -23,11 +22,10 @@ mod weights;
 pub use burn::tensor::{Tensor, activation};
 pub use device::{DeviceChoice, HAS_GPU_SUPPORT, use_device};
 pub use frozen::Frozen;
-pub use in_bytes::runs_in_bytes;
+pub use in_bytes::supports_int8;
 pub use layer::{Layer, Layers};
-pub use momentum::Momentum;
 pub use pretrained::{coco_resnet50, imagenet_resnet18};
-pub use progress::Progress;
+pub use sgd::Sgd;
 pub use tensor::{Images, Normalisation, image_batch, rows, tensor, tensor_beside, values};
 pub use trainer::{Schedule, Trainer};
 pub use weights::Weights;

@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, time::Instant};
 
-use whyslide_nn::{Frozen, Momentum, Normalisation, image_batch};
+use whyslide_nn::{Frozen, Normalisation, Sgd, image_batch};
 use whyslide_rcnn::{Architecture, Rect, detect, is_fixed, losses, read_state_dict};
 
 #[global_allocator]
@@ -25,7 +25,7 @@ fn main() -> anyhow::Result<()> {
         |name| anyhow::Ok(given.floats(name, given.shape(name)?)?.as_chunks().0.iter().copied().map(Rect).collect());
     let (pixels, truth) = (given.bytes("pixels")?, [boxes("truth.0")?, boxes("truth.1")?]);
     let batch = |pixels| image_batch(pixels, 512, 512, Normalisation::IMAGENET);
-    let (net, mut trainer) = (Frozen::new(&weights), Momentum::new(weights, is_fixed, 1e-3));
+    let (net, mut trainer) = (Frozen::new(&weights), Sgd::new(weights, is_fixed, 1e-3));
     rayon::scope(|_| {
         let tile = seconds(11, || drop(detect(&net, &architecture, batch(&pixels[..pixels.len() / 2]))));
         let step = seconds(5, || {

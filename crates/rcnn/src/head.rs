@@ -33,7 +33,7 @@ pub(crate) fn layers(classes: usize) -> Vec<Layer> {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Detection {
+pub struct ScoredBox {
     pub rect: Rect,
     pub score: f32,
     /// fc7's output for the proposal that it came from.
@@ -118,7 +118,7 @@ pub(crate) fn detect(
     pyramid: &Pyramid,
     proposals: &[Rect],
     side: f32,
-) -> Vec<Detection> {
+) -> Vec<ScoredBox> {
     if proposals.is_empty() {
         return Vec::new();
     }
@@ -133,7 +133,7 @@ pub(crate) fn detect(
         }
     }
     let kept = suppress(contenders, OVERLAP, MOST_DETECTIONS).into_iter().filter(|one| one.group == wanted);
-    kept.map(|Contender { rect, score, index, .. }| Detection {
+    kept.map(|Contender { rect, score, index, .. }| ScoredBox {
         rect,
         score,
         features: features[index * FEATURES..][..FEATURES].into(),
@@ -142,7 +142,7 @@ pub(crate) fn detect(
 }
 
 /// The logit of the wanted class against all others, and the features, for boxes of one size.
-pub(crate) fn judge(
+pub(crate) fn classify(
     net: &dyn Layers,
     architecture: &Architecture,
     pyramid: &Pyramid,

@@ -14,24 +14,24 @@ mod transform;
 
 pub use architecture::{Architecture, is_fixed};
 pub use boxes::Rect;
-pub use head::{Detection, FEATURES};
+pub use head::{FEATURES, ScoredBox};
 pub use import::{backbone_in, read_state_dict};
 pub use loss::{Choose, losses};
 use pyramid::Pyramid;
 use whyslide_nn::{Layers, Tensor};
 
 /// The objects in one normalised tile, best first.
-pub fn detect(net: &dyn Layers, architecture: &Architecture, tile: Tensor<4>) -> Vec<Detection> {
+pub fn detect(net: &dyn Layers, architecture: &Architecture, tile: Tensor<4>) -> Vec<ScoredBox> {
     let (tile, frame) = architecture.transform(tile);
     let pyramid = Pyramid::of(net, tile);
     let proposals = proposals::propose(net, &pyramid, frame.side, proposals::IN_DETECTION).remove(0);
     let detections = head::detect(net, architecture, &pyramid, &proposals, frame.side);
-    detections.into_iter().map(|found| Detection { rect: found.rect.scaled(frame.zoom.recip()), ..found }).collect()
+    detections.into_iter().map(|found| ScoredBox { rect: found.rect.scaled(frame.zoom.recip()), ..found }).collect()
 }
 
 /// The logit of the class and the features, for the same box in each of some small normalised squares.
-pub fn judge(net: &dyn Layers, architecture: &Architecture, squares: Tensor<4>, rect: Rect) -> Vec<(f32, Vec<f32>)> {
+pub fn classify(net: &dyn Layers, architecture: &Architecture, squares: Tensor<4>, rect: Rect) -> Vec<(f32, Vec<f32>)> {
     let (squares, frame) = architecture.transform(squares);
     let rects = vec![vec![rect.scaled(frame.zoom)]; squares.dims()[0]];
-    head::judge(net, architecture, &Pyramid::of(net, squares), &rects)
+    head::classify(net, architecture, &Pyramid::of(net, squares), &rects)
 }

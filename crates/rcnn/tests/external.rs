@@ -2,7 +2,7 @@
 
 use std::{env, fs, process::Command};
 
-use whyslide_nn::{Frozen, Momentum, Normalisation, Weights, coco_resnet50, image_batch};
+use whyslide_nn::{Frozen, Normalisation, Sgd, Weights, coco_resnet50, image_batch};
 use whyslide_rcnn::{Architecture, FEATURES, Rect, backbone_in, detect, is_fixed, losses, read_state_dict};
 use whyslide_store::{Precision, Tensors};
 
@@ -61,7 +61,7 @@ fn compare(tile: u32, input: u32, classes: usize) {
 
     let truth =
         ["truth.0", "truth.1"].map(|name| floats(&expected, name).as_chunks().0.iter().copied().map(Rect).collect());
-    let mut trainer = Momentum::new(weights.clone(), is_fixed, 1e-3);
+    let mut trainer = Sgd::new(weights.clone(), is_fixed, 1e-3);
     let mut step = |step: usize, tolerance: f32| {
         let first = &mut |_, count| (0..count).collect();
         let ours = trainer.step(|net| losses(net, &architecture, batch(pixels), &truth, first)).unwrap();

@@ -1,12 +1,14 @@
 //! Labelled images in memory, at the scale that a model works at.
 
-use crate::map::MOST_BAG_PIXELS;
 use anyhow::{Context, Result, bail, ensure};
 use rayon::prelude::*;
 use whyslide_dataset::Bag;
 use whyslide_fade::{Image, grid};
-use whyslide_slide::{GivenScale, Mask, Microns, RgbImage, Slide, Tissue, View, in_lanes, inspect, read_mask};
+use whyslide_job::bounded_map;
+use whyslide_slide::{GivenScale, Mask, Microns, Pyramid, RgbImage, Scale, Slide, Tissue, View, inspect, read_mask};
 
+/// An image up to this size is scored whole, in training as in mapping.
+pub(crate) const MOST_BAG_PIXELS: u64 = 25_000_000;
 /// An image may have pixels up to this many times the model's.
 const MOST_ENLARGED: f64 = 4.;
 /// A slide stands in training as this many blocks of its tissue, across and down, of this many patches a side.
@@ -30,8 +32,13 @@ pub(crate) fn fade_image(pixels: &RgbImage) -> Image {
     Image::from_bytes(pixels.width() as usize, pixels.height() as usize, pixels)
 }
 
-pub(crate) fn open(path: &std::path::Path, given: GivenScale, pixel: Option<Microns>) -> Result<Slide> {
-    if pixel.is_some() { Slide::open(path, given) } else { Slide::open_unscaled(path, given) }
+/// A model without a `pixel` size works pixel for pixel. For it alone, an image of unknown scale is laid out as if
+/// its pixels were microns; no area is ever reported from that.
+pub(crate) fn slide_for(pyramid: &Pyramid, pixel: Option<Microns>) -> Result<Slide> {
+    if pixel.is_none() && pyramid.scale().is_none() {
+        return Ok(pyramid.with_scale(Scale::square(1.)));
+    }
+    pyramid.scaled()
 }
 
 /// The whole slide at a model's pixel size, or pixel for pixel if the model has none.
@@ -86,7 +93,7 @@ fn mosaic(slide: &Slide, view: View, patch: usize) -> Result<RgbImage> {
 /// Fails on the first row whose image or mask cannot be used.
 pub fn load_bags<'a>(bags: &[&'a Bag], pixel: Option<Microns>, patch: usize) -> Result<Vec<LoadedBag<'a>>> {
     let load = |bag: &'a Bag| {
-        let slide = open(&bag.path, bag.scale, pixel)?;
+        let slide = slide_for(&Pyramid::open(&bag.path, bag.scale)?, pixel)?;
         if let Some(path) = &bag.mask {
             let mask = inspect(path, GivenScale::default()).with_context(|| format!("its mask {}", path.display()))?;
             let (width, height) = slide.size();
@@ -105,7 +112,7 @@ pub fn load_bags<'a>(bags: &[&'a Bag], pixel: Option<Microns>, patch: usize) -> 
             is_sample,
         })
     };
-    in_lanes(bags, |bag| Ok(load(bag).with_context(|| describe(bag))))?.into_iter().collect()
+    bounded_map(bags, |bag| Ok(load(bag).with_context(|| describe(bag))))?.into_iter().collect()
 }
 
 /// Whether at least half of each patch is marked in the mask. Only scoring calls this.

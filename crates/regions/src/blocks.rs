@@ -4,7 +4,8 @@ use std::{ops::Range, sync::Mutex};
 
 use anyhow::Result;
 use whyslide_fade::Direction;
-use whyslide_slide::{Slide, Tissue, View, in_lanes};
+use whyslide_job::bounded_map;
+use whyslide_slide::{Slide, Tissue, View};
 
 use crate::{Mapper, RegionMap};
 
@@ -39,7 +40,7 @@ pub(crate) fn map(mapper: &Mapper, slide: &Slide, view: View, advance: &(dyn Fn(
     let whole = Mutex::new((RegionMap::blank(columns, rows), Vec::new()));
     // Odd, so that the sample does not line up with the columns.
     let stride = (blocks.len() * across[0].len() * down[0].len() / (patch * patch * SAMPLED_SHAPES)) | 1;
-    in_lanes(&blocks, |&(across, down)| {
+    bounded_map(&blocks, |&(across, down)| {
         let block = mapper.map_bag(&slide.read(part(across, down))?);
         // Before the lock is taken, since this may unwind to stop the job.
         advance(1. / blocks.len() as f64);

@@ -7,9 +7,8 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use whyslide_dataset::k_means::{k_means, nearest};
 use whyslide_fade::Rect;
-use whyslide_nn::{
-    Frozen, Layer, Layers, Normalisation, Progress, Schedule, Tensor, Trainer, Weights, image_batch, rows,
-};
+use whyslide_job::Progress;
+use whyslide_nn::{Frozen, Layer, Layers, Normalisation, Schedule, Tensor, Trainer, Weights, image_batch, rows};
 use whyslide_slide::RgbImage;
 
 use crate::{LoadedBag, Recipe, networks::patches::cells};

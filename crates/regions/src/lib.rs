@@ -7,13 +7,12 @@ mod map;
 pub mod metrics;
 mod model;
 mod networks;
-mod settings;
 mod siamese;
 mod train;
 
 pub use bag::{LoadedBag, load_bags, patch_truth};
-pub use map::{Mapper, RegionMap};
+pub use map::Mapper;
 pub use model::{Header, Model};
-pub use networks::{Embedder, Network};
-pub use settings::{Method, Recipe, Rule};
+pub use networks::{Embedder, layers};
 pub use train::{train, train_loaded};
+pub use whyslide_predictions::{Method, Network, Recipe, RegionMap, Rule};

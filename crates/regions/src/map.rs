@@ -1,84 +1,19 @@
 //! Scores every patch of an image.
 
-use std::{collections::BTreeMap, path::Path};
-
 use anyhow::Result;
 use whyslide_fade::{Model as _, Shapes};
 use whyslide_nn::Frozen;
-use whyslide_slide::{GivenScale, RgbImage, Slide, View};
+use whyslide_slide::{Pyramid, RgbImage, Slide, View};
 
 use crate::{
-    Embedder, Method, Model, Rule,
-    bag::{self, fade_image, working_view},
+    Embedder, Method, Model, RegionMap,
+    bag::{self, MOST_BAG_PIXELS, fade_image, working_view},
     blocks, clusters,
     model::Header,
 };
 
 /// An image with more than this many times the area of the largest training image gets no verdict.
 const FAR_LARGER: u64 = 4;
-/// An image up to this size is judged whole, in training as in mapping.
-pub(crate) const MOST_BAG_PIXELS: u64 = 25_000_000;
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct RegionMap {
-    pub columns: usize,
-    /// For each patch, row by row. NaN for one in a block of bare glass, which was skipped.
-    pub scores: Vec<f32>,
-    pub marked: Vec<bool>,
-    /// Whether the patch could be marked at all; see [`crate::Rule::per_image`].
-    pub eligible: Vec<bool>,
-    /// Whether the patch counts towards the image's area. In a far larger image, only tissue does.
-    pub counted: Vec<bool>,
-    /// By patch. A far larger image keeps the strongest and a sample; the cluster baseline has none.
-    pub shapes: BTreeMap<usize, Vec<f32>>,
-    /// Whether the image is positive. `None` for one far larger than the training images: a rule tuned on those
-    /// would call nearly every slide positive.
-    pub verdict: Option<bool>,
-    /// Ranks images; above 0 speaks for the positive class.
-    pub evidence: Option<f32>,
-}
-
-impl RegionMap {
-    pub(crate) fn blank(columns: usize, rows: usize) -> Self {
-        let none = vec![false; columns * rows];
-        Self {
-            columns,
-            scores: vec![f32::NAN; none.len()],
-            marked: none.clone(),
-            eligible: none.clone(),
-            counted: none,
-            ..Self::default()
-        }
-    }
-
-    /// Marks the patches that reach the threshold, if any may be marked.
-    pub fn from_scores(columns: usize, scores: Vec<f32>, threshold: f32, is_eligible: bool) -> Self {
-        let marked = scores.iter().map(|&score| is_eligible && score >= threshold).collect();
-        Self {
-            columns,
-            marked,
-            eligible: vec![is_eligible; scores.len()],
-            counted: vec![true; scores.len()],
-            scores,
-            ..Self::default()
-        }
-    }
-
-    /// The counted patches with the highest scores, best first.
-    pub fn strongest(&self, count: usize) -> Vec<usize> {
-        let mut best: Vec<usize> = Vec::new();
-        for index in (0..self.scores.len()).filter(|&index| self.counted[index]) {
-            best.insert(best.partition_point(|&other| self.scores[other] >= self.scores[index]), index);
-            best.truncate(count);
-        }
-        best
-    }
-
-    /// The score that must reach ω for the image to be positive.
-    pub(crate) fn deciding_score(&self, rule: &Rule) -> f32 {
-        self.strongest(rule.needed(self.scores.len())).last().map_or(f32::NAN, |&index| self.scores[index])
-    }
-}
 
 enum Scorer {
     Fade(Embedder),
@@ -104,8 +39,8 @@ impl Mapper {
     }
 
     /// A model with a scale needs the image's; one without takes the pixels as they are.
-    pub fn open(&self, path: &Path, given: GivenScale) -> Result<Slide> {
-        bag::open(path, given, self.header.pixel)
+    pub fn slide_of(&self, pyramid: &Pyramid) -> Result<Slide> {
+        bag::slide_for(pyramid, self.header.pixel)
     }
 
     /// What the patches are cut from.

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
-use whyslide_dataset::Seen;
+use whyslide_dataset::Provenance;
 use whyslide_fade::Axis;
 use whyslide_nn::Weights;
 use whyslide_slide::Microns;
@@ -27,7 +27,7 @@ pub struct Header {
     pub largest: (u32, u32),
     pub(crate) axis: Axis,
     pub(crate) clusters: Vec<Cluster>,
-    pub seen: Seen,
+    pub seen: Provenance,
 }
 
 #[derive(Clone)]
@@ -50,7 +50,10 @@ impl Model {
         let Decoded { tensors, settings: header, checksum } = Tensors::decode::<Header>(file, Self::FORMAT)?;
         header.recipe.check()?;
         let (layers, is_sound) = match header.recipe.method {
-            Method::Fade(network) => (network.layers(), header.axis.positive.len() == network.embedding_size()),
+            Method::Fade(network) => (
+                crate::networks::layers(network),
+                header.axis.positive.len() == crate::networks::embedding_size(network),
+            ),
             Method::Clusters => (clusters::layers(header.recipe.sweep.patch), !header.clusters.is_empty()),
         };
         ensure!(is_sound, "its settings do not fit its network");

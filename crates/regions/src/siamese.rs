@@ -2,9 +2,11 @@
 
 use anyhow::Result;
 use rand::{Rng, RngExt, seq::IndexedRandom};
-use whyslide_dataset::augment::Tinge;
+use whyslide_dataset::augment::StainJitter;
 use whyslide_fade::{Axis, Model};
-use whyslide_nn::{Layers, Progress, Schedule, Tensor, Trainer, Weights, activation, image_batch, tensor_beside};
+use whyslide_job::Progress;
+use whyslide_nn::{Layers, Schedule, Tensor, Trainer, Weights, activation, image_batch, tensor_beside};
+use whyslide_predictions::PATCHES_PER_BAG;
 
 use crate::{
     Embedder, LoadedBag, Network, Recipe,
@@ -14,9 +16,7 @@ use crate::{
 /// Steps where the recipe names no number of epochs.
 const USUAL_STEPS: usize = 300;
 /// How far, as a logarithm, staining is varied.
-const TINGE: f32 = 0.15;
-/// Patches that stand for an image in one step. The network thus learns that one in this many is positive.
-pub(crate) const PATCHES_PER_BAG: usize = 16;
+const STAIN_JITTER: f32 = 0.15;
 
 pub(crate) fn steps(recipe: &Recipe, bags: usize) -> usize {
     recipe.epochs.map_or(USUAL_STEPS, |epochs| (epochs * bags).div_ceil(recipe.bags_per_step))
@@ -63,7 +63,12 @@ fn whole_images(net: &dyn Layers, bags: &[&LoadedBag]) -> Tensor<2> {
     let embed = |LoadedBag { pixels, .. }: &&LoadedBag| {
         paper::forward(
             net,
-            image_batch(pixels, pixels.height() as usize, pixels.width() as usize, Network::Paper.normalisation()),
+            image_batch(
+                pixels,
+                pixels.height() as usize,
+                pixels.width() as usize,
+                crate::networks::normalisation(Network::Paper),
+            ),
         )
     };
     Tensor::cat(bags.iter().map(embed).collect(), 0)
@@ -72,7 +77,8 @@ fn whole_images(net: &dyn Layers, bags: &[&LoadedBag]) -> Tensor<2> {
 fn sampled_patches(net: &dyn Layers, bags: &[&LoadedBag], side: usize, rng: &mut impl Rng) -> Tensor<2> {
     let mut batch = Vec::new();
     for LoadedBag { pixels, .. } in bags {
-        let (width, height, tinge) = (pixels.width() as usize, pixels.height() as usize, Tinge::random(TINGE, rng));
+        let (width, height, tinge) =
+            (pixels.width() as usize, pixels.height() as usize, StainJitter::random(STAIN_JITTER, rng));
         let cells = patches::cells(width, height, side);
         let chosen: Vec<_> = cells.sample(rng, PATCHES_PER_BAG).collect();
         for cell in chosen.iter().cycle().take(PATCHES_PER_BAG) {
@@ -88,7 +94,7 @@ fn sampled_patches(net: &dyn Layers, bags: &[&LoadedBag], side: usize, rng: &mut
             );
         }
     }
-    patches::forward(net, image_batch(&batch, side, side, Network::Patches.normalisation()))
+    patches::forward(net, image_batch(&batch, side, side, crate::networks::normalisation(Network::Patches)))
 }
 
 /// Equation 3, averaged over every pair: d² for images of one class, and max(0, τ − d)² for the others.

@@ -1,9 +1,10 @@
 use anyhow::{Result, ensure};
 use rand::{SeedableRng, rngs::ChaCha8Rng};
 use rayon::prelude::*;
-use whyslide_dataset::{Bag, Seen};
+use whyslide_dataset::{Bag, Provenance};
 use whyslide_fade::Axis;
-use whyslide_nn::{Progress, Weights};
+use whyslide_job::Progress;
+use whyslide_nn::Weights;
 use whyslide_slide::Microns;
 
 use crate::{
@@ -54,14 +55,21 @@ pub fn train_loaded(
         largest.1
     );
     let axis = Axis { negative: Vec::new(), positive: Vec::new() };
-    let mut header =
-        Header { recipe, classes: classes.clone(), pixel, largest, axis, clusters: Vec::new(), seen: Seen::default() };
+    let mut header = Header {
+        recipe,
+        classes: classes.clone(),
+        pixel,
+        largest,
+        axis,
+        clusters: Vec::new(),
+        seen: Provenance::default(),
+    };
     header.seen.record(&loaded.iter().map(|loaded| &loaded.bag.listed).collect::<Vec<_>>(), &[])?;
 
     let rng = &mut ChaCha8Rng::seed_from_u64(recipe.seed);
     let (weights, neutral_share) = match recipe.method {
         Method::Fade(network) => {
-            let mut start = Weights::random(network.layers(), rng);
+            let mut start = Weights::random(crate::networks::layers(network), rng);
             if network == Network::Patches {
                 // Where the backbone has no second block, that starts by adding nothing.
                 start.get_mut("layer1.1.bn2.weight").fill(0.);

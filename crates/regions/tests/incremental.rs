@@ -20,7 +20,7 @@ fn incremental_sweeps_equal_full_passes() {
     // Whole grids, a single patch, odd sizes, a sliver of one pixel, and a map taller than one band.
     let sizes = [(64, 96, 32), (32, 32, 32), (71, 50, 32), (65, 33, 32), (45, 131, 17), (16, 40, 16)];
     for network in [Network::Paper, Network::Patches] {
-        let weights = Weights::random(network.layers(), rng);
+        let weights = Weights::random(whyslide_regions::layers(network), rng);
         for (&(width, height, patch), fill) in
             sizes.iter().zip([Fill::Black, Fill::White, Fill::Mean, Fill::Blur].into_iter().cycle())
         {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
-use whyslide_slide::{GivenScale, Scale, Slide, inspect};
+use whyslide_slide::{GivenScale, Pyramid, Scale, Slide, inspect};
 use whyslide_store::file_fingerprint;
 
 use crate::{ImageFolder, Job, folder::read_json};
@@ -66,6 +66,8 @@ impl Identity {
     pub fn open(&self, path: &Path) -> Result<Slide> {
         // Pixels that are not square can only have been stated by the file.
         let mpp = self.mpp.filter(|scale| scale.x == scale.y).map(Scale::mpp);
-        Slide::open_unscaled(path, GivenScale { mpp, overrides: true }).with_context(|| path.display().to_string())
+        let pyramid =
+            Pyramid::open(path, GivenScale { mpp, overrides: true }).with_context(|| path.display().to_string())?;
+        Ok(pyramid.with_scale(pyramid.scale().unwrap_or(Scale::square(1.))))
     }
 }

@@ -2,8 +2,8 @@
 
 mod folder;
 mod formats;
-mod lanes;
 mod picture;
+mod pyramid;
 mod region;
 mod resample;
 mod scale;
@@ -14,10 +14,10 @@ mod units;
 pub use folder::{EMPTY_FOLDER, image_files, images_in};
 pub use formats::flat::{Mask, read_mask};
 pub use image::{GrayImage, RgbImage, RgbaImage};
-pub use lanes::in_lanes;
 pub use picture::{Picture, encode_png};
+pub use pyramid::{Info, Pyramid, inspect};
 pub use region::Region;
 pub use scale::GivenScale;
-pub use slide::{GLASS, Info, Slide, View, inspect};
-pub use tissue::{Cover, Tissue};
+pub use slide::{GLASS, Slide, View};
+pub use tissue::{Tissue, TissueMask};
 pub use units::{Microns, Point, Scale};

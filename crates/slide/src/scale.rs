@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 
 use anyhow::{Result, bail, ensure};
+use whyslide_job::{Setting, SettingError};
 
 use crate::Scale;
 
@@ -37,10 +38,12 @@ impl GivenScale {
         match stated.filter(|_| !self.overrides) {
             None => Ok(Some(Scale::square(mpp))),
             Some(stated) if (stated.mpp() / mpp - 1.).abs() <= TOLERANCE => Ok(Some(stated)),
-            Some(stated) => bail!(
-                "{source} states {:.4} µm/px, but {mpp} was given; leave that out, or insist with --override-mpp",
-                stated.mpp()
-            ),
+            Some(stated) => {
+                let stated = stated.mpp();
+                let message =
+                    format!("{source} states {stated:.4} µm/px, but {mpp} was given; leave that out, or insist");
+                bail!(SettingError::new(message, [Setting::OverrideMpp]))
+            }
         }
     }
 }

@@ -1,53 +1,15 @@
-use std::{path::Path, sync::Arc};
+//! Reading an image in microns.
 
-use anyhow::{Result, ensure};
+use std::{ops::Deref, path::Path, sync::Arc};
+
+use anyhow::Result;
 use image::RgbImage;
-use serde::Serialize;
+use whyslide_job::{Setting, SettingError};
 
-use crate::{GivenScale, Microns, Point, Scale, formats::Source, resample};
+use crate::{GivenScale, Microns, Point, Pyramid, Scale, resample};
 
 /// The grey level of whatever lies outside an image. Mirroring instead would turn an edge cell into an anaphase.
 pub const GLASS: u8 = 255;
-
-/// What a file says of itself.
-#[derive(Debug, Serialize)]
-pub struct Info {
-    pub format: String,
-    pub width: u32,
-    pub height: u32,
-    pub mpp: Option<f64>,
-    /// Across and down, which may differ.
-    pub scale: Option<Scale>,
-    /// Where the scale came from.
-    pub scale_source: Option<&'static str>,
-    pub levels: usize,
-    pub downsamples: Vec<f64>,
-    /// Only the first is read.
-    pub planes: usize,
-    /// What QuPath's coordinates are less than these.
-    pub offset: Point,
-}
-
-/// Reads headers only.
-pub fn inspect(path: &Path, given: GivenScale) -> Result<Info> {
-    let slide = Slide::open_unscaled(path, given)?;
-    let (Source { format, levels, scale: stated, offset, .. }, (width, height)) = (&*slide.source, slide.size());
-    let scale_source =
-        slide.scale.map(|scale| stated.filter(|(stated, _)| *stated == scale).map_or("--mpp", |(_, field)| field));
-    let downsamples = levels.iter().map(|level| level.downsample[0]).collect();
-    Ok(Info {
-        format: format.clone(),
-        width,
-        height,
-        mpp: slide.scale.map(Scale::mpp),
-        scale: slide.scale,
-        scale_source,
-        levels: levels.len(),
-        downsamples,
-        planes: slide.source.planes,
-        offset: *offset,
-    })
-}
 
 /// A rectangle to read, and the resolution to read it at.
 #[derive(Clone, Copy, Debug)]
@@ -67,65 +29,51 @@ impl View {
     }
 }
 
-/// An image or whole slide, and its scale.
+/// An image or whole slide whose scale is known. It has the methods of its [`Pyramid`] too.
 #[derive(Clone)]
 pub struct Slide {
-    source: Arc<Source>,
-    scale: Option<Scale>,
+    pyramid: Pyramid,
+    scale: Scale,
+}
+
+impl Deref for Slide {
+    type Target = Pyramid;
+
+    fn deref(&self) -> &Pyramid {
+        &self.pyramid
+    }
+}
+
+impl Pyramid {
+    /// Fails if the scale is unknown.
+    pub fn scaled(&self) -> Result<Slide> {
+        let message = "the scale is unknown (40× is about 0.25 µm per pixel, 20× about 0.5): give it";
+        let scale = self.scale().ok_or_else(|| SettingError::new(message, [Setting::Mpp]))?;
+        Ok(self.with_scale(scale))
+    }
+
+    /// The same pixels at this scale, whatever the file states.
+    pub fn with_scale(&self, scale: Scale) -> Slide {
+        Slide { pyramid: self.clone(), scale }
+    }
 }
 
 impl Slide {
-    /// Errors give the cause; the caller names the file. Pixels are decoded, and found damaged, only when read.
+    /// As [`Pyramid::open`], and fails if the scale is unknown.
     pub fn open(path: &Path, given: GivenScale) -> Result<Self> {
-        let slide = Self::open_unscaled(path, given)?;
-        ensure!(
-            slide.scale.is_some(),
-            "the scale is unknown: give it with --mpp, in µm per pixel (40× is about 0.25, 20× about 0.5)"
-        );
-        Ok(slide)
-    }
-
-    /// For work that needs no scale. Where there is none, a pixel stands in for a micron.
-    pub fn open_unscaled(path: &Path, given: GivenScale) -> Result<Self> {
-        let source = Source::open(path)?;
-        Ok(Self { scale: given.reconcile(source.scale.map(|(scale, _)| scale), "the file")?, source: Arc::new(source) })
+        Pyramid::open(path, given)?.scaled()
     }
 
     pub fn from_pixels(pixels: impl Into<Arc<RgbImage>>, scale: Scale) -> Self {
-        Self { source: Arc::new(Source::in_memory(pixels.into())), scale: Some(scale) }
+        Pyramid::from_pixels(pixels, Some(scale)).with_scale(scale)
     }
 
-    /// Bare glass, to stand for a slide whose size and scale are known but whose file is not at hand.
+    /// Bare glass, to stand for a slide whose size and scale are known but whose file is not available.
     pub fn blank(size: (u32, u32), scale: Scale) -> Self {
-        Self { source: Arc::new(Source::blank(size)), scale: Some(scale) }
-    }
-
-    /// Width and height in full-resolution pixels.
-    pub fn size(&self) -> (u32, u32) {
-        (self.source.levels[0].width, self.source.levels[0].height)
-    }
-
-    /// Why a result for this file covers only part of it.
-    pub fn warning(&self) -> Option<String> {
-        let planes = self.source.planes;
-        (planes > 1)
-            .then(|| format!("the file has {planes} planes or pages of this size, and only the first was analysed"))
-    }
-
-    pub(crate) fn has_levels(&self) -> bool {
-        self.source.levels.len() > 1
-    }
-
-    /// Where the scanned area starts. QuPath's coordinates are level 0's less this.
-    pub fn offset(&self) -> Point {
-        self.source.offset
+        Pyramid::blank(size).with_scale(scale)
     }
 
     pub fn scale(&self) -> Scale {
-        self.scale.unwrap_or(Scale::square(1.))
-    }
-
-    pub fn known_scale(&self) -> Option<Scale> {
         self.scale
     }
 
@@ -166,11 +114,5 @@ impl Slide {
         let step = [view.pixel.0 / self.scale().x, view.pixel.0 / self.scale().y];
         let level = resample::level_for(&self.source, step, resample::FOR_ANALYSIS);
         resample::read(&self.source, level, [view.origin.x, view.origin.y], step, [view.width, view.height])
-    }
-
-    /// For a screen, from the nearest level. `step`, the side of a pixel of the result, is in full-resolution pixels.
-    pub fn read_for_display(&self, origin: Point, step: [f64; 2], size: [u32; 2]) -> Result<RgbImage> {
-        let level = resample::level_for(&self.source, step, resample::FOR_DISPLAY);
-        resample::read(&self.source, level, [origin.x, origin.y], step, size)
     }
 }

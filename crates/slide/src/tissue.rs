@@ -5,8 +5,9 @@ use std::{ops::Range, sync::Arc};
 use anyhow::{Context, Result};
 use image::{GrayImage, ImageFormat, RgbImage};
 use rayon::prelude::*;
+use whyslide_job::bounded_map;
 
-use crate::{Microns, Point, Region, Scale, Slide, View, in_lanes};
+use crate::{Microns, Point, Region, Scale, Slide, View};
 
 /// In microns, about one cell of the tissue: finer than that, gaps between cells would count as glass.
 const CELL: f64 = 16.;
@@ -78,14 +79,14 @@ fn looks(block: &RgbImage, [columns, rows]: [u32; 2]) -> Vec<Look> {
 
 /// A [`Tissue`] as results keep it.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Cover {
+pub struct TissueMask {
     /// The size of a cell, in full-resolution pixels.
     pub step: [f64; 2],
     /// A grey pixel for each cell: how much of it was analysed.
     pub png: Vec<u8>,
 }
 
-impl Cover {
+impl TissueMask {
     pub fn cells(&self) -> Result<GrayImage> {
         let decoded = image::load_from_memory_with_format(&self.png, ImageFormat::Png);
         Ok(decoded.context("the tissue mask is damaged")?.into_luma8())
@@ -121,7 +122,7 @@ impl Tissue {
             .flat_map(|y| (0..columns).step_by(BLOCK as usize).map(move |x| (x, y)))
             .collect();
         let whole = slide.whole(Microns(cell / f64::from(SAMPLES)));
-        let blocks = in_lanes(&corners, |&(x, y)| {
+        let blocks = bounded_map(&corners, |&(x, y)| {
             let (left, top) = ((x * SAMPLES).min(whole.width - 1), (y * SAMPLES).min(whole.height - 1));
             let size = ((BLOCK * SAMPLES).min(whole.width - left), (BLOCK * SAMPLES).min(whole.height - top));
             let (view, cells) = (slide.part(whole, (left, top), size), [BLOCK.min(columns - x), BLOCK.min(rows - y)]);
@@ -152,13 +153,13 @@ impl Tissue {
         Ok(Self { size, is_tissue, cover, step, extent, scale, region: None, is_grey, is_foreign })
     }
 
-    pub fn to_cover(&self) -> Result<Cover> {
+    pub fn to_mask(&self) -> Result<TissueMask> {
         let cells = GrayImage::from_raw(self.size[0] as u32, self.size[1] as u32, self.cover.clone());
-        Ok(Cover { step: self.step, png: crate::encode_png(&cells.expect("there is a value for each cell"))? })
+        Ok(TissueMask { step: self.step, png: crate::encode_png(&cells.expect("there is a value for each cell"))? })
     }
 
     /// Needs only the slide's size and scale.
-    pub fn from_cover(cover: &Cover, slide: &Slide) -> Result<Self> {
+    pub fn from_mask(cover: &TissueMask, slide: &Slide) -> Result<Self> {
         let cells = cover.cells()?;
         Ok(Self {
             size: [cells.width() as usize, cells.height() as usize],

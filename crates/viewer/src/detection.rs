@@ -10,7 +10,7 @@ use std::{
 
 use anyhow::{Result, anyhow, ensure};
 use serde::Serialize;
-use whyslide_nn::Progress;
+use whyslide_job::Progress;
 use whyslide_slide::GivenScale;
 
 use crate::server::{App, locked};

@@ -16,8 +16,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 pub use server::{Server, user_name};
-use whyslide_mitosis::FadeMap;
-use whyslide_nn::Progress;
+use whyslide_job::Progress;
+use whyslide_predictions::FadeMap;
 use whyslide_review::{Comparison, Edits, Patch, Record, RegionRecord, Survey};
 use whyslide_slide::{GivenScale, Picture, Scale, Slide};
 

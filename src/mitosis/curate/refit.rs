@@ -116,7 +116,7 @@ impl Curator<'_> {
                     self.engine.model == record.model,
                     "it must be scored by the results' model: name that with --model"
                 );
-                self.engine.detector.judge_pictures(&[picture.decode()?], PICTURE_PIXEL)?.remove(0)
+                self.engine.detector.classify_pictures(&[picture.decode()?], PICTURE_PIXEL)?.remove(0)
             }
         };
         let Settings { threshold, floor, margin, .. } =

@@ -3,7 +3,7 @@ use whyslide_slide::RgbImage;
 
 use super::{
     optics,
-    stain::{DENSITY, Restain, Tint},
+    stain::{DENSITY, MeanDensity, Restain},
 };
 
 /// The width in microns over which a pasted piece fades in.
@@ -132,7 +132,7 @@ impl Canvas {
     }
 
     /// Writes 8-bit RGB as if another laboratory, whose slides have the tint `style`, had stained and scanned it.
-    pub fn develop(self, own: Tint, style: Tint, rng: &mut impl Rng, pixels: &mut [u8]) {
+    pub fn develop(self, own: MeanDensity, style: MeanDensity, rng: &mut impl Rng, pixels: &mut [u8]) {
         let restain = Restain::random(own, style, rng);
         let light = self.density.iter().flat_map(|&density| restain.light(density)).collect();
         optics::scan(light, self.side, self.mpp, rng, pixels);

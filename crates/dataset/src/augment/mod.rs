@@ -8,7 +8,7 @@ mod stain;
 mod styles;
 
 pub use canvas::{Canvas, Piece, Stencil};
-pub use paper::Alteration;
-pub use patch::{Tinge, turn};
-pub use stain::Tint;
+pub use paper::Augmentation;
+pub use patch::{StainJitter, turn};
+pub use stain::MeanDensity;
 pub use styles::{Stains, choose_templates, colour_histogram};

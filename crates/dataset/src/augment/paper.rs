@@ -12,7 +12,7 @@ const RESTAINED: f64 = 0.5;
 
 /// What is done to one tile.
 #[derive(Clone, Copy, Debug)]
-pub struct Alteration {
+pub struct Augmentation {
     /// Across and down.
     flips: [bool; 2],
     /// In radians.
@@ -25,7 +25,7 @@ pub struct Alteration {
     saturation: Option<f32>,
 }
 
-impl Alteration {
+impl Augmentation {
     pub fn draw(rng: &mut impl Rng) -> Self {
         Self {
             flips: [rng.random_bool(0.5), rng.random_bool(0.5)],
@@ -86,8 +86,8 @@ mod tests {
     #[test]
     fn each_alteration_comes_at_the_papers_rate() {
         let rng = &mut ChaCha8Rng::seed_from_u64(0);
-        let drawn: Vec<_> = (0..10_000).map(|_| Alteration::draw(rng)).collect();
-        let made = |one: &Alteration| {
+        let drawn: Vec<_> = (0..10_000).map(|_| Augmentation::draw(rng)).collect();
+        let made = |one: &Augmentation| {
             [
                 one.flips[0],
                 one.flips[1],
@@ -109,7 +109,7 @@ mod tests {
         let tile = RgbImage::from_fn(64, 64, |x, y| if is_cell(x, y) { [40, 20, 70] } else { [230, 190, 210] }.into());
         let stains = Stains::around(std::slice::from_ref(&tile));
         for _ in 0..60 {
-            let alteration = Alteration::draw(rng);
+            let alteration = Augmentation::draw(rng);
             let [x, y] = alteration.moved([15.5, 25.5], 64.);
             assert!(
                 alteration.apply(tile.clone(), &stains, rng).get_pixel(x as u32, y as u32).0[1] < 100,

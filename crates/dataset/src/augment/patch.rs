@@ -11,9 +11,9 @@ pub fn turn(view: usize, side: usize, (x, y): (usize, usize)) -> (usize, usize) 
 }
 
 /// A small change of staining, for tasks in which colour itself is evidence.
-pub struct Tinge([[u8; 256]; 3]);
+pub struct StainJitter([[u8; 256]; 3]);
 
-impl Tinge {
+impl StainJitter {
     pub fn random(amount: f32, rng: &mut impl Rng) -> Self {
         let strength = (amount * rng.random_range(-1.0..1.)).exp();
         Self([(); 3].map(|()| scaled_levels(strength * (amount * rng.random_range(-0.4..0.4)).exp())))

@@ -31,9 +31,9 @@ const UNMIX: [[f32; 3]; 3] = [[1.878, -1.0077, -0.5561], [-0.0659, 1.1347, -0.13
 
 /// The mean optical density of an image's tissue.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Tint([f32; 3]);
+pub struct MeanDensity([f32; 3]);
 
-impl Tint {
+impl MeanDensity {
     pub fn of(image: &RgbImage) -> Self {
         // Starting from one typical pixel gives bare glass a tint too.
         let (mut sum, mut count) = ([0.3, 0.6, 0.3], 1.);
@@ -75,7 +75,7 @@ pub(super) struct Restain {
 }
 
 impl Restain {
-    pub fn random(own: Tint, style: Tint, rng: &mut impl Rng) -> Self {
+    pub fn random(own: MeanDensity, style: MeanDensity, rng: &mut impl Rng) -> Self {
         let borrowed = if rng.random_bool(0.7) { rng.random_range(0.4..1.) } else { 0. };
         let (gain, strength) = (own.gain_towards(style, borrowed), rng.random_range(-0.2..0.2f32).exp());
         let amounts: [f32; 3] = std::array::from_fn(|_| rng.random_range(0.8..1.2));

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
-use whyslide_nn::{Layer, Momentum, Weights};
+use whyslide_nn::{Layer, Sgd, Weights};
 use whyslide_store::{Precision, Tensors};
 
 use crate::train::checkpoint;
@@ -21,7 +21,7 @@ pub(super) struct Tally {
 pub(super) struct State {
     /// Identifies the data, the starting model and the recipe.
     pub run: String,
-    pub trainer: Momentum,
+    pub trainer: Sgd,
     pub tally: Tally,
     /// After the best epoch, or at the start.
     pub best: Weights,

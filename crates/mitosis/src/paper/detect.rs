@@ -1,12 +1,13 @@
 //! Runs Faster R-CNN over a slide's tiles, or on single cells.
 
 use anyhow::Result;
+use whyslide_job::bounded_map;
 use whyslide_nn::{Frozen, Normalisation, Weights, image_batch};
-use whyslide_rcnn::{self as rcnn, Detection, Rect};
-use whyslide_slide::{Microns, Point, Slide, Tissue, in_lanes};
+use whyslide_rcnn::{self as rcnn, Rect, ScoredBox};
+use whyslide_slide::{Microns, Point, Slide, Tissue};
 
 use super::{FasterRcnn, tiling::Tile};
-use crate::{Candidate, classifier::CROP, nearby::suppress};
+use crate::{Detection, classifier::CROP, nearby::suppress};
 
 /// In pixels. Two tiles never put a centre at quite the same place, so each takes this much of the other's part.
 const SLACK: f32 = 8.;
@@ -22,7 +23,7 @@ impl FasterRcnn<Weights> {
 }
 
 impl FasterRcnn<Frozen> {
-    pub(super) fn in_tile(&self, tile: &[u8]) -> Vec<Detection> {
+    pub(super) fn in_tile(&self, tile: &[u8]) -> Vec<ScoredBox> {
         rcnn::detect(&self.network, &self.settings.architecture, self.settings.batch(tile))
     }
 
@@ -33,13 +34,13 @@ impl FasterRcnn<Frozen> {
         slide: &Slide,
         tissue: &Tissue,
         advance: &(dyn Fn(f64) + Sync),
-    ) -> Result<Vec<Detection>> {
+    ) -> Result<Vec<ScoredBox>> {
         let place = |at: [f32; 2]| self.settings.place(slide, at);
         let mut tiles = self.settings.tiles(slide);
         tiles.retain(|tile| tissue.extent_within([0, 1].map(|end| place(tile.map(|span| span.owned[end])))).is_some());
         let of_tile = |tile: &Tile| {
             let mut found = self.in_tile(&self.settings.read(slide, *tile)?);
-            found.retain_mut(|Detection { rect, score, .. }| {
+            found.retain_mut(|ScoredBox { rect, score, .. }| {
                 *rect = rect.moved(tile.map(|span| span.start as f32));
                 let is_owned = tile
                     .iter()
@@ -53,10 +54,10 @@ impl FasterRcnn<Frozen> {
             advance(1. / tiles.len() as f64);
             Ok(found)
         };
-        let found = in_lanes(&tiles, of_tile)?.concat();
+        let found = bounded_map(&tiles, of_tile)?.concat();
         let reach =
             Microns(found.iter().flat_map(|one| one.rect.size()).fold(1., f32::max) as f64 * self.settings.pixel.0);
-        let clash = |a: &Detection, b: &Detection| a.rect.iou(b.rect) > BOX_OVERLAP;
+        let clash = |a: &ScoredBox, b: &ScoredBox| a.rect.iou(b.rect) > BOX_OVERLAP;
         Ok(suppress(found, slide.scale(), reach, |one| (place(one.rect.centre()), one.score), clash))
     }
 
@@ -66,24 +67,24 @@ impl FasterRcnn<Frozen> {
         slide: &Slide,
         tissue: &Tissue,
         advance: &(dyn Fn(f64) + Sync),
-    ) -> Result<Vec<Candidate>> {
-        let candidate = |Detection { rect, score, features }| {
+    ) -> Result<Vec<Detection>> {
+        let candidate = |ScoredBox { rect, score, features }| {
             let Point { x, y } = self.settings.place(slide, rect.centre());
-            Candidate {
-                at: slide.nearest(Point { x: (100. * x).round() / 100., y: (100. * y).round() / 100. }),
+            Detection::new(
+                slide.nearest(Point { x: (100. * x).round() / 100., y: (100. * y).round() / 100. }),
                 score,
                 features,
-            }
+            )
         };
         Ok(self.boxes(floor, slide, tissue, advance)?.into_iter().map(candidate).collect())
     }
 
     /// The logit and the features of the usual box, in the middle of each of some crops laid end to end.
-    pub(crate) fn judge<Level: Copy + Into<f32> + Sync>(&self, crops: &[Level]) -> Vec<(f32, Vec<f32>)> {
+    pub(crate) fn classify<Level: Copy + Into<f32> + Sync>(&self, crops: &[Level]) -> Vec<(f32, Vec<f32>)> {
         let rect = Rect::around([CROP as f32 / 2.; 2], [self.settings.box_side(); 2]);
         let batches = crops
             .chunks(BATCH * CROP * CROP * 3)
             .map(|pixels| image_batch(pixels, CROP, CROP, Normalisation::IMAGENET));
-        batches.flat_map(|batch| rcnn::judge(&self.network, &self.settings.architecture, batch, rect)).collect()
+        batches.flat_map(|batch| rcnn::classify(&self.network, &self.settings.architecture, batch, rect)).collect()
     }
 }

@@ -12,7 +12,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use rand::Rng;
 pub use tiling::Tiling;
-use whyslide_dataset::Seen;
+use whyslide_dataset::Provenance;
 use whyslide_nn::Weights;
 use whyslide_rcnn as rcnn;
 pub use whyslide_rcnn::{Architecture, Rect, read_state_dict};
@@ -53,7 +53,7 @@ pub struct Import {
 impl Model {
     fn faster_rcnn(settings: Settings, pixel: Microns, architecture: Architecture, network: Weights) -> Result<Self> {
         let network = FasterRcnn { settings: Tiling { pixel, architecture, least_area: 0. }, network };
-        Self::new(settings, Networks::FasterRcnn(network), Seen::default())
+        Self::new(settings, Networks::FasterRcnn(network), Provenance::default())
     }
 
     /// The paper's detector, untrained but for its backbone: a ResNet-50 among these tensors.

@@ -9,8 +9,9 @@ use std::{
 
 use anyhow::{Context, Result};
 use whyslide_dataset::{MarkedImage, augment::colour_histogram};
-use whyslide_nn::Progress;
-use whyslide_slide::{RgbImage, in_lanes};
+use whyslide_job::Progress;
+use whyslide_job::bounded_map;
+use whyslide_slide::RgbImage;
 
 use super::{Rect, Tiling};
 
@@ -61,7 +62,7 @@ impl Spool {
             progress.advance(1);
             Ok(entries)
         };
-        let entries = in_lanes(images, of_image)?.into_iter().flatten().collect();
+        let entries = bounded_map(images, of_image)?.into_iter().flatten().collect();
         Ok(Self { file, side, entries })
     }
 

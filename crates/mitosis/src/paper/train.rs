@@ -5,10 +5,11 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use rand::seq::{SliceRandom, index};
 use rayon::prelude::*;
-use whyslide_dataset::augment::{Alteration, Stains, choose_templates};
-use whyslide_nn::{Momentum, Progress, Weights};
+use whyslide_dataset::augment::{Augmentation, Stains, choose_templates};
+use whyslide_job::Progress;
+use whyslide_job::bounded_map;
+use whyslide_nn::{Sgd, Weights};
 use whyslide_rcnn as rcnn;
-use whyslide_slide::in_lanes;
 
 use super::{
     FasterRcnn, Rect, Tiling,
@@ -19,7 +20,7 @@ use super::{
 };
 use crate::{
     Settings,
-    train::{Lessons, Recipe, Seeds},
+    train::{Recipe, Seeds, TrainingSet},
 };
 
 const BATCH: usize = 2;
@@ -43,13 +44,13 @@ impl Course {
     }
 
     /// Gives the sum of the four losses.
-    fn step(&self, trainer: &mut Momentum, step: usize) -> Result<f32> {
+    fn step(&self, trainer: &mut Sgd, step: usize) -> Result<f32> {
         let mut order: Vec<&Entry> = self.tiles.entries.iter().collect();
         order.shuffle(&mut self.seeds(1).rng(step / self.steps_per_epoch()));
         let entries = order.chunks(BATCH).nth(step % self.steps_per_epoch()).expect("an epoch has that many steps");
         let sample = |(index, entry): (usize, &&Entry)| {
             let (rng, side) = (&mut self.seeds(2).rng(step * BATCH + index), self.tiling.architecture.tile as f32);
-            let alteration = Alteration::draw(rng);
+            let alteration = Augmentation::draw(rng);
             // A cell is round, so its box does not grow as it turns.
             let truth = entry.truth.iter().map(|rect| Rect::around(alteration.moved(rect.centre(), side), rect.size()));
             Ok((alteration.apply(self.tiles.pixels(entry)?, &self.stains, rng).into_raw(), within(truth, side)))
@@ -67,13 +68,13 @@ fn precision_on(tiles: &Spool, weights: &FasterRcnn<Weights>) -> Result<f64> {
         let found = network.in_tile(&tiles.pixels(entry)?).iter().map(|one| (one.rect, one.score)).collect();
         Ok(Boxes { found, truth: within(entry.truth.clone(), side), area_mm2: 0. })
     };
-    Ok(mean_average_precision(&in_lanes(&tiles.entries, boxes)?))
+    Ok(mean_average_precision(&bounded_map(&tiles.entries, boxes)?))
 }
 
 /// Gives the best epoch's network. Without `val` tiles, the last is the best.
 pub(crate) fn learn(
     FasterRcnn { settings: tiling, network }: FasterRcnn<Weights>,
-    lessons: &Lessons,
+    lessons: &TrainingSet,
     recipe: Recipe,
     (run, checkpoint): (String, Option<&Path>),
     progress: &dyn Progress,
@@ -91,7 +92,7 @@ pub(crate) fn learn(
     let templates = templates.iter().map(|&index| tiles.pixels(&tiles.entries[index])).collect::<Result<Vec<_>>>()?;
     let course = Course { tiling, tiles, stains: Stains::around(&templates), seed: recipe.seed };
 
-    let trainer = Momentum::new(network.clone(), rcnn::is_fixed, recipe.learning_rate);
+    let trainer = Sgd::new(network.clone(), rcnn::is_fixed, recipe.learning_rate);
     let mut state = State { run, trainer, tally: Tally::default(), best: network };
     if let Some(path) = checkpoint.filter(|path| path.exists()) {
         state.resume(path, tiling.architecture.layers())?;
@@ -129,7 +130,7 @@ pub(crate) fn learn(
 pub(crate) fn calibrate(
     network: &mut FasterRcnn<Weights>,
     settings: &mut Settings,
-    lessons: &Lessons,
+    lessons: &TrainingSet,
     progress: &dyn Progress,
 ) -> Result<()> {
     progress.begin("Choosing thresholds", lessons.val.len());

@@ -4,10 +4,11 @@ use std::collections::HashSet;
 
 use anyhow::{Context, Result};
 use whyslide_dataset::MarkedImage;
+use whyslide_job::bounded_map;
 use whyslide_nn::Frozen;
-use whyslide_slide::{Tissue, in_lanes};
+use whyslide_slide::Tissue;
 
-use super::Lessons;
+use super::TrainingSet;
 use crate::{Settings, TwoStage, finder, scoring::Matching, sigmoid};
 
 /// More than this costs time, and adds no calls.
@@ -22,7 +23,7 @@ const REJECTED_PER_ACCEPTED: f32 = 1.5;
 pub(super) fn calibrate(
     detector: &mut TwoStage<Frozen>,
     shared: &mut Settings,
-    lessons: &Lessons,
+    lessons: &TrainingSet,
     advance: &dyn Fn(),
 ) -> Result<()> {
     let images = &lessons.val;
@@ -32,7 +33,7 @@ pub(super) fn calibrate(
         let slide = image.open()?;
         let (settings, tissue) = (&detector.settings, Tissue::of(&slide)?);
         let tiles = finder::tiles(&slide, settings.finder_pixel, finder::TILE, |corners| tissue.extent_within(corners));
-        let found = in_lanes(&tiles, |tile| finder::find_in_tile(&detector.finder, settings, &slide, tile))?;
+        let found = bounded_map(&tiles, |tile| finder::find_in_tile(&detector.finder, settings, &slide, tile))?;
         peaks.extend(found.iter().flatten().map(|peak| peak.score));
         area_mm2 += tissue.area_mm2();
         advance();
@@ -60,7 +61,7 @@ pub(super) fn calibrate(
 
 /// The best threshold depends on how common mitoses are, and a few cases are a poor guide to that. So a mitosis in
 /// `val` counts as many times as they are commoner in the same datasets' training images.
-fn mitosis_weight(Lessons { train, val }: &Lessons) -> Result<f32> {
+fn mitosis_weight(TrainingSet { train, val }: &TrainingSet) -> Result<f32> {
     let density = |images: &[&MarkedImage]| {
         let area_mm2 = images.iter().map(|image| Ok(image.open()?.area_mm2())).sum::<Result<f64>>()?;
         anyhow::Ok(images.iter().flat_map(|image| image.mitoses()).count() as f64 / area_mm2)

@@ -9,7 +9,7 @@ use rand::{
 };
 use whyslide_dataset::{
     Label, Mark, MarkedImage,
-    augment::{Piece, Stencil, Tint},
+    augment::{MeanDensity, Piece, Stencil},
 };
 use whyslide_slide::{RgbImage, Scale, Slide, View};
 
@@ -29,7 +29,7 @@ pub(super) fn distance(a: Place, b: Place) -> f32 {
 pub(super) struct Field {
     pixels: Arc<RgbImage>,
     pub mpp: f32,
-    pub tint: Tint,
+    pub tint: MeanDensity,
     pub mitoses: Vec<Place>,
     pub lookalikes: Vec<Place>,
 }
@@ -45,7 +45,7 @@ impl Field {
             inside.map(|at| [((at.x - from.x) * scale.x) as f32, ((at.y - from.y) * scale.y) as f32]).collect()
         };
         Ok(Self {
-            tint: Tint::of(&pixels),
+            tint: MeanDensity::of(&pixels),
             pixels,
             mpp: view.pixel.0 as f32,
             mitoses: places(Label::Mitosis),
@@ -150,12 +150,12 @@ impl Fields {
     }
 
     /// The middle of the styles that samples are restained with.
-    pub fn typical_style(&self, rng: &mut impl Rng) -> Tint {
-        Tint::typical_of(&[(); 2000].map(|()| self.style(rng)))
+    pub fn typical_style(&self, rng: &mut impl Rng) -> MeanDensity {
+        MeanDensity::typical_of(&[(); 2000].map(|()| self.style(rng)))
     }
 
     /// The tint of any field, to restain a sample with.
-    pub fn style(&self, rng: &mut impl Rng) -> Tint {
+    pub fn style(&self, rng: &mut impl Rng) -> MeanDensity {
         self.all[self.field_of(self.source(rng), rng)].tint
     }
 }

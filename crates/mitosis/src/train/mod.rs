@@ -14,8 +14,8 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use rand::{SeedableRng, rngs::ChaCha8Rng};
 use whyslide_dataset::{Fold, MarkedImage, Split, folds_of};
-use whyslide_nn::Progress;
-use whyslide_slide::in_lanes;
+use whyslide_job::Progress;
+use whyslide_job::bounded_map;
 use whyslide_store::fingerprint;
 
 use crate::{Model, Networks, paper};
@@ -61,12 +61,12 @@ impl Seeds {
 }
 
 /// The images to learn from, and those to choose thresholds on. Test images are in neither.
-pub struct Lessons<'a> {
+pub struct TrainingSet<'a> {
     pub train: Vec<&'a MarkedImage>,
     pub val: Vec<&'a MarkedImage>,
 }
 
-impl<'a> Lessons<'a> {
+impl<'a> TrainingSet<'a> {
     /// Without a `val` split, about a fifth of the cases become one, if they hold enough mitoses.
     pub fn new(images: impl IntoIterator<Item = &'a MarkedImage>, seed: u64) -> Result<Self> {
         let usable = images.into_iter().filter(|image| image.split != Some(Split::Test));
@@ -76,10 +76,10 @@ impl<'a> Lessons<'a> {
             "there is no marked mitosis to learn from (val and test images are never trained on)"
         );
         let fold = (2..=5).rev().find_map(|count| folds_of(&train, count, seed).ok()?.pop());
-        if let Some(Fold { taught, held }) = fold.filter(|_| val.is_empty())
-            && mitoses_in(&taught).min(mitoses_in(&held)) >= FEWEST_TO_CALIBRATE
+        if let Some(Fold { train: fit, validation }) = fold.filter(|_| val.is_empty())
+            && mitoses_in(&fit).min(mitoses_in(&validation)) >= FEWEST_TO_CALIBRATE
         {
-            return Ok(Self { train: taught, val: held });
+            return Ok(Self { train: fit, val: validation });
         }
         Ok(Self { train, val })
     }
@@ -92,7 +92,7 @@ fn mitoses_in(images: &[&MarkedImage]) -> usize {
 /// Trains `model` further. A run that finds its `checkpoint` goes on from there, to the very same result.
 pub fn train(
     mut model: Model,
-    lessons: &Lessons,
+    lessons: &TrainingSet,
     recipe: Recipe,
     checkpoint: Option<&Path>,
     progress: &dyn Progress,
@@ -101,7 +101,7 @@ pub fn train(
         model.settings.admit(image.open()?.scale()).with_context(|| image.path.display().to_string())
     };
     // Every image is tried, so that the error is the first one's on any number of threads.
-    in_lanes(&[&lessons.train[..], &lessons.val].concat(), |image| Ok(admit(image)))?
+    bounded_map(&[&lessons.train[..], &lessons.val].concat(), |image| Ok(admit(image)))?
         .into_iter()
         .collect::<Result<()>>()?;
     let calibrating = if mitoses_in(&lessons.val) >= FEWEST_TO_CALIBRATE { &lessons.val[..] } else { &[] };

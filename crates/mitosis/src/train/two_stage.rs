@@ -4,11 +4,12 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 use whyslide_dataset::MarkedImage;
-use whyslide_nn::{Frozen, Progress, Schedule, Trainer, Weights};
-use whyslide_slide::in_lanes;
+use whyslide_job::Progress;
+use whyslide_job::bounded_map;
+use whyslide_nn::{Frozen, Schedule, Trainer, Weights};
 
 use super::{
-    Lessons, Recipe, Seeds, checkpoint::State, classifier_lesson, excerpts, fields::Fields, finder_lesson,
+    Recipe, Seeds, TrainingSet, checkpoint::State, classifier_lesson, excerpts, fields::Fields, finder_lesson,
     negatives::Negatives,
 };
 use crate::TwoStage;
@@ -19,7 +20,7 @@ const ROUND: usize = 200;
 
 pub(super) fn learn(
     mut model: TwoStage<Weights>,
-    lessons: &Lessons,
+    lessons: &TrainingSet,
     recipe: Recipe,
     (run, checkpoint): (String, Option<&Path>),
     progress: &dyn Progress,
@@ -28,14 +29,14 @@ pub(super) fn learn(
         (model.settings.clone(), |steps| Schedule::new(steps, recipe.learning_rate, WEIGHT_DECAY));
     progress.begin("Reading images", lessons.train.len() + lessons.val.len());
     let pixels = |image: &&MarkedImage| image.open().map(|slide| u64::from(slide.size().0) * u64::from(slide.size().1));
-    let allowance = excerpts::allowance(&in_lanes(&lessons.train, pixels)?);
+    let allowance = excerpts::allowance(&bounded_map(&lessons.train, pixels)?);
     let load = |&(index, image): &(usize, &&MarkedImage)| {
         excerpts::fields_of(image, allowance, &mut Seeds { seed: recipe.seed, stage: 0 }.rng(index))
             .inspect(|_| progress.advance(1))
     };
     // A fault in a val image should not wait until the training is over.
-    in_lanes(&lessons.val.iter().enumerate().collect::<Vec<_>>(), |image| load(image).map(drop))?;
-    let fields = Fields::new(&lessons.train, in_lanes(&lessons.train.iter().enumerate().collect::<Vec<_>>(), load)?);
+    bounded_map(&lessons.val.iter().enumerate().collect::<Vec<_>>(), |image| load(image).map(drop))?;
+    let fields = Fields::new(&lessons.train, bounded_map(&lessons.train.iter().enumerate().collect::<Vec<_>>(), load)?);
     ensure!(!fields.all.is_empty(), "the training images hold no tissue");
     let mut state = State {
         run,

@@ -3,31 +3,20 @@
 pub(crate) mod paper;
 pub(crate) mod patches;
 
-use serde::{Deserialize, Serialize};
 use whyslide_fade::{Editor, Embedding, Image, Model};
 use whyslide_nn::{Frozen, Layer, Normalisation, Weights};
+use whyslide_predictions::Network;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Network {
-    /// Table I of the paper, on the whole image.
-    Paper,
-    /// A ResNet on each patch, max-pooled over the image.
-    Patches,
+pub fn layers(network: Network) -> Vec<Layer> {
+    if network == Network::Paper { paper::layers() } else { patches::layers() }
 }
 
-impl Network {
-    pub fn layers(self) -> Vec<Layer> {
-        if self == Self::Paper { paper::layers() } else { patches::layers() }
-    }
+pub(crate) fn embedding_size(network: Network) -> usize {
+    if network == Network::Paper { paper::EMBEDDING } else { patches::EMBEDDING }
+}
 
-    pub(crate) fn embedding_size(self) -> usize {
-        if self == Self::Paper { paper::EMBEDDING } else { patches::EMBEDDING }
-    }
-
-    pub(crate) fn normalisation(self) -> Normalisation {
-        if self == Self::Paper { Normalisation::UNIT } else { Normalisation::IMAGENET }
-    }
+pub(crate) fn normalisation(network: Network) -> Normalisation {
+    if network == Network::Paper { Normalisation::UNIT } else { Normalisation::IMAGENET }
 }
 
 /// A trained network, as the fade sweep sees it.

@@ -62,7 +62,12 @@ pub(crate) fn forward(net: &dyn Layers, images: Tensor<4>) -> Tensor<2> {
 }
 
 fn input(images: &[Image]) -> Tensor<4> {
-    image_batch(&Image::stacked(images), images[0].height, images[0].width, Network::Paper.normalisation())
+    image_batch(
+        &Image::stacked(images),
+        images[0].height,
+        images[0].width,
+        crate::networks::normalisation(Network::Paper),
+    )
 }
 
 pub(super) fn embed(net: &Frozen, images: &[Image]) -> Vec<Embedding> {

@@ -56,7 +56,10 @@ fn each_alone<T: Sync>(net: &Frozen, items: &[T], patch: impl Fn(&T) -> Image + 
                 (0..side).map(|x| turn(view, side, (x, y))).map(|(x, y)| patch.values.as_chunks().0[y * side + x]),
             );
         }
-        let views = forward(net, image_batch(pixels.as_flattened(), side, side, Network::Patches.normalisation()));
+        let views = forward(
+            net,
+            image_batch(pixels.as_flattened(), side, side, crate::networks::normalisation(Network::Patches)),
+        );
         rows(views.reshape([patches.len(), VIEWS.len(), EMBEDDING]).mean_dim(1).flatten(1, 2))
     };
     items.par_chunks(BATCH).flat_map_iter(of_batch).collect()

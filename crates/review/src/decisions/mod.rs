@@ -12,4 +12,4 @@ pub use log::{Change, Mark, Outline, Review};
 pub use specimen::Specimen;
 pub use standing::{Cell, Count, Rival, Standing, State, Tally};
 pub use teach::{Taught, export_dataset};
-pub use whyslide_mitosis::Window;
+pub use whyslide_predictions::Window;

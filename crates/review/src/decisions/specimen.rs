@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Result, ensure};
 use geo::Area;
-use whyslide_mitosis::scoring::HIT_RADIUS;
+use whyslide_predictions::scoring::HIT_RADIUS;
 use whyslide_slide::{Picture, Point, Region, Slide, Tissue};
 use whyslide_store::fingerprint;
 
@@ -90,7 +90,7 @@ impl Specimen {
             return Ok(ground.clone());
         }
         let region = (!outlines.is_empty()).then(|| Arc::new(union(outlines)));
-        let all = Tissue::from_cover(&self.findings.cover()?, &self.blank)?;
+        let all = Tissue::from_mask(&self.findings.cover()?, &self.blank)?;
         let tissue = region.clone().into_iter().fold(all, Tissue::limited_to);
         let area_mm2 = if region.is_some() { tissue.area_mm2() } else { self.findings.record.tissue_mm2 };
         Ok(last.insert(Arc::new(Ground { outlines: outlines.into(), region, tissue, area_mm2 })).clone())

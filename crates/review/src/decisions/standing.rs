@@ -6,7 +6,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use whyslide_dataset::Label;
-use whyslide_mitosis::{Hotspot, scoring::HIT_RADIUS};
+use whyslide_predictions::{Hotspot, scoring::HIT_RADIUS};
 use whyslide_slide::{Point, Scale};
 
 use super::{Mark, Review, Specimen, Window, specimen::Ground};

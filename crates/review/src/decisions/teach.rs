@@ -14,7 +14,8 @@ use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 use serde::Serialize;
 use whyslide_dataset::Label;
-use whyslide_slide::{GLASS, Microns, Point, Region, RgbImage, Slide, View, encode_png, in_lanes};
+use whyslide_job::bounded_map;
+use whyslide_slide::{GLASS, Microns, Point, Region, RgbImage, Slide, View, encode_png};
 use whyslide_store::write_whole;
 
 use super::{Cell, Specimen, Standing, Window, log::union};
@@ -112,11 +113,11 @@ impl Cutter<'_> {
     fn pieces(&self) -> Result<Vec<Piece>> {
         let searched = union(&self.standing.review.searched);
         let mut pieces: Vec<Piece> =
-            in_lanes(&self.fields(), |&view| self.cut(view, Some(&searched)))?.into_iter().flatten().collect();
+            bounded_map(&self.fields(), |&view| self.cut(view, Some(&searched)))?.into_iter().flatten().collect();
         let is_apart = |cell: &&Cell| cell.label.is_some() && !searched.contains(cell.at);
         let around = |cell: &Cell| self.slide.around(cell.at, PICTURE_PIXEL, PICTURE_SIDE);
         let crops: Vec<View> = self.standing.cells.iter().filter(is_apart).map(around).collect();
-        pieces.extend(in_lanes(&crops, |&view| self.cut(view, None))?.into_iter().flatten());
+        pieces.extend(bounded_map(&crops, |&view| self.cut(view, None))?.into_iter().flatten());
         Ok(pieces)
     }
 

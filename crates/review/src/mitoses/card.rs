@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, path::Path};
 use anyhow::Result;
 use serde::Serialize;
 use whyslide_dataset::Label;
-use whyslide_mitosis::FadeMap;
+use whyslide_predictions::FadeMap;
 use whyslide_prototypes::{Explanation, Id, r2};
 use whyslide_slide::Microns;
 

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use serde::Serialize;
-use whyslide_slide::{Cover, GrayImage, Point, RgbImage, RgbaImage, Slide, Tissue, encode_png};
+use whyslide_slide::{GrayImage, Point, RgbImage, RgbaImage, Slide, Tissue, TissueMask, encode_png};
 
 use crate::Record;
 
@@ -25,17 +25,17 @@ pub(super) fn analysed(overview: &RgbImage, slide: &Slide, tissue: &Tissue) -> R
 }
 
 /// Reads the mask back from that picture, for results of version 0.1.0, which kept nothing else of it.
-pub(super) fn cover_in(analysed: &RgbImage, record: &Record) -> Result<Cover> {
+pub(super) fn cover_in(analysed: &RgbImage, record: &Record) -> Result<TissueMask> {
     let cells = GrayImage::from_fn(analysed.width(), analysed.height(), |x, y| {
         let [red, green, blue] = analysed[(x, y)].0.map(i32::from);
         [if 2 * green - red - blue > 8 { 0 } else { 255 }].into()
     });
     let step = [(record.width, cells.width()), (record.height, cells.height())];
-    Ok(Cover { step: step.map(|(pixels, cells)| f64::from(pixels) / f64::from(cells)), png: encode_png(&cells)? })
+    Ok(TissueMask { step: step.map(|(pixels, cells)| f64::from(pixels) / f64::from(cells)), png: encode_png(&cells)? })
 }
 
 /// A pixel for each cell, clear where that was analysed.
-pub fn unanalysed_png(cover: &Cover) -> Result<Vec<u8>> {
+pub fn unanalysed_png(cover: &TissueMask) -> Result<Vec<u8>> {
     let (cells, [red, green, blue]) = (cover.cells()?, UNANALYSED);
     let pixel = |x, y| [red, green, blue, (255 - cells[(x, y)][0]) / 3 * 2].into();
     encode_png(&RgbaImage::from_fn(cells.width(), cells.height(), pixel))

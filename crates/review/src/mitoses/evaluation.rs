@@ -6,7 +6,7 @@ use anyhow::Result;
 use minijinja::context;
 use serde::Serialize;
 use whyslide_dataset::OverlapWarning;
-use whyslide_mitosis::scoring::Counts;
+use whyslide_predictions::scoring::Counts;
 use whyslide_prototypes::Explanation;
 use whyslide_store::write_whole;
 

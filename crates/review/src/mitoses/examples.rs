@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use whyslide_dataset::Label;
-use whyslide_mitosis::scoring::HIT_RADIUS;
+use whyslide_predictions::scoring::HIT_RADIUS;
 use whyslide_prototypes::Library;
 use whyslide_slide::{Microns, Picture, Point, Scale};
 use whyslide_store::{Decoded, Format, Tensors, fingerprint, write_whole};

@@ -3,8 +3,8 @@
 use anyhow::{Context, Result};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-use whyslide_mitosis::{Candidate, FadeMap, Hotspot};
-use whyslide_slide::{Cover, Microns, Picture, Point, Scale, Slide, Tissue};
+use whyslide_predictions::{Detection, FadeMap, Hotspot};
+use whyslide_slide::{Microns, Picture, Point, Scale, Slide, Tissue, TissueMask};
 use whyslide_store::{Decoded, Format, Precision, Tensors, write_whole};
 
 use super::density::{analysed, cover_in};
@@ -52,8 +52,7 @@ pub struct Record {
     pub warning: Option<String>,
     /// The model's hash.
     pub model: String,
-    #[serde(default)]
-    pub precision: whyslide_mitosis::Precision,
+    pub precision: whyslide_predictions::Precision,
     pub settings: RunSettings,
     pub tissue_mm2: f64,
     pub hotspot: Hotspot,
@@ -77,7 +76,7 @@ pub struct Findings {
     pub overview: Picture,
     /// The overview, with what was not analysed greyed out.
     pub analysed: Picture,
-    cover: Option<Cover>,
+    cover: Option<TissueMask>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -95,8 +94,8 @@ pub fn picture_at(slide: &Slide, at: Point) -> Result<Picture> {
 
 impl Findings {
     /// Takes the pictures that the report and a library will need.
-    pub fn new(record: Record, candidates: Vec<Candidate>, slide: &Slide, tissue: &Tissue) -> Result<Self> {
-        let figures = candidates.into_iter().map(|Candidate { at, score, features }| Figure {
+    pub fn new(record: Record, candidates: Vec<Detection>, slide: &Slide, tissue: &Tissue) -> Result<Self> {
+        let figures = candidates.into_iter().map(|Detection { at, score, features, .. }| Figure {
             at,
             score,
             features,
@@ -108,7 +107,7 @@ impl Findings {
             figures: figures.collect(),
             overview: Picture::default(),
             analysed: Picture::default(),
-            cover: Some(tissue.to_cover()?),
+            cover: Some(tissue.to_mask()?),
         };
         let (carded, stride) = (findings.carded(), findings.figures.len().div_ceil(MOST_SPARE_PICTURES));
         let wanted = findings
@@ -130,7 +129,7 @@ impl Findings {
     }
 
     /// What was analysed.
-    pub fn cover(&self) -> Result<Cover> {
+    pub fn cover(&self) -> Result<TissueMask> {
         self.cover.clone().map_or_else(|| cover_in(&self.analysed.decode()?, &self.record), Ok)
     }
 
@@ -190,7 +189,7 @@ impl Findings {
                 overview: picture("overview")?,
                 analysed: picture("analysed")?,
                 cover: cover
-                    .map(|step| tensors.bytes("cover").map(|png| Cover { step, png: png.into() }))
+                    .map(|step| tensors.bytes("cover").map(|png| TissueMask { step, png: png.into() }))
                     .transpose()?,
             })
         };

@@ -7,7 +7,7 @@ use geo::Area;
 use minijinja::context;
 use serde::{Deserialize, Serialize};
 use whyslide_regions::{Mapper, Recipe, RegionMap};
-use whyslide_slide::{Picture, Point, Scale, Slide, Tissue, encode_png};
+use whyslide_slide::{Picture, Point, Pyramid, Scale, Slide, Tissue, encode_png};
 use whyslide_store::{file_fingerprint, write_whole, write_whole_with};
 
 use super::{
@@ -86,7 +86,7 @@ pub fn publish_regions(
         (grid.outlines(map), grid.area(&map.marked), map.counted.iter().filter(|&&counted| counted).count());
     // A far larger image has been searched for tissue already.
     let is_bare = patches == 0 || map.verdict.is_some() && Tissue::of(slide)?.area_mm2() == 0.;
-    let in_mm2 = |pixels: f64| slide.known_scale().map(|scale| scale.area_mm2(pixels));
+    let in_mm2 = |pixels: f64| Pyramid::scale(slide).map(|scale| scale.area_mm2(pixels));
     let record = RegionRecord {
         format: FORMAT,
         image: image.into(),
@@ -94,7 +94,7 @@ pub fn publish_regions(
         painted,
         width: slide.size().0,
         height: slide.size().1,
-        mpp: slide.known_scale(),
+        mpp: Pyramid::scale(slide),
         model: mapper.hash.clone(),
         method: recipe.name().into(),
         settings: recipe,

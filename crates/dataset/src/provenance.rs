@@ -13,7 +13,7 @@ const KEY_LENGTH: usize = 16;
 
 /// Held as hashes: file and case names may identify patients, and models get shared.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Seen {
+pub struct Provenance {
     trained: BTreeSet<String>,
     calibrated: BTreeSet<String>,
     cases: BTreeSet<String>,
@@ -45,7 +45,7 @@ fn case_key(image: &Listed) -> String {
     fingerprint([image.case.to_lowercase().as_bytes()])[..KEY_LENGTH].into()
 }
 
-impl Seen {
+impl Provenance {
     pub fn record(&mut self, trained: &[&Listed], calibrated: &[&Listed]) -> Result<()> {
         self.trained.extend(image_keys(trained)?);
         self.calibrated.extend(image_keys(calibrated)?);

@@ -1,7 +1,7 @@
 //! Matching and hotspots against brute force.
 
 use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng};
-use whyslide_mitosis::{Hotspot, scoring::*};
+use whyslide_predictions::{Hotspot, scoring::*};
 use whyslide_slide::{Point, RgbImage, Scale, Slide, Tissue};
 
 fn scattered(rng: &mut ChaCha8Rng, most: usize, side: u32) -> Vec<Point> {

@@ -1,10 +1,21 @@
+//! How a region model is made, and how its scores become marks. A map's results record this.
+
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use whyslide_fade::{Direction, Fill, Measure, Summary, Sweep};
 
-use crate::{Network, siamese::PATCHES_PER_BAG};
-
+/// How many patches of each image a training step of the default network sees.
+pub const PATCHES_PER_BAG: usize = 16;
 const SMALLEST_PATCH: usize = 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Network {
+    /// Table I of the paper, on the whole image.
+    Paper,
+    /// A ResNet on each patch, max-pooled over the image.
+    Patches,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

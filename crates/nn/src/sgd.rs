@@ -15,7 +15,7 @@ use crate::{
 
 const MOMENTUM: f32 = 0.9;
 
-pub struct Momentum {
+pub struct Sgd {
     /// As training began.
     start: Weights,
     /// The first layers, which do not learn.
@@ -32,7 +32,7 @@ fn vector(values: Vec<f32>) -> Tensor<1> {
     tensor(values, [len])
 }
 
-impl Momentum {
+impl Sgd {
     /// The layers that are `fixed` must come before all others.
     pub fn new(start: Weights, fixed: impl Fn(&Layer) -> bool, learning_rate: f32) -> Self {
         let (fixed, learning): (Vec<_>, Vec<_>) = start.layers.iter().cloned().partition(fixed);
@@ -93,7 +93,7 @@ impl Momentum {
         Weights::new(self.start.layers.clone(), self.start.values.iter().map(value).collect())
     }
 
-    /// Stores all that [`Momentum::resume`] needs, beyond the weights that training began with.
+    /// Stores all that [`Sgd::resume`] needs, beyond the weights that training began with.
     pub fn store(&self, tensors: &mut Tensors) {
         for (name, state) in &self.learnt {
             for (index, tensor) in state.iter().enumerate() {
@@ -119,7 +119,7 @@ impl Momentum {
 
 /// The network during one training step.
 struct Pass<'a> {
-    trainer: &'a Momentum,
+    trainer: &'a Sgd,
     tracked: BTreeMap<String, Tensor<1>>,
 }
 

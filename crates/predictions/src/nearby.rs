@@ -1,9 +1,11 @@
+//! Points near a point.
+
 use std::collections::HashMap;
 
 use whyslide_slide::{Microns, Point, Scale};
 
 /// Finds the points within a fixed distance of a place, in time that does not grow with their number.
-pub(crate) struct Nearby {
+pub struct Nearby {
     scale: Scale,
     radius: Microns,
     cells: HashMap<(i64, i64), Vec<(usize, Point)>>,
@@ -33,7 +35,7 @@ impl Nearby {
 }
 
 /// Keeps, best first, each item that has no better one kept within `radius` that it would `clash` with.
-pub(crate) fn suppress<T>(
+pub fn suppress<T>(
     mut items: Vec<T>,
     scale: Scale,
     radius: Microns,
