@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::{Result, bail, ensure};
-use whyslide_dataset::read_polygons;
+use whyslide_dataset::{RegionClasses, read_region};
 use whyslide_review::{ImageFolder, Job};
 use whyslide_slide::{Region, Slide};
 
@@ -48,13 +48,14 @@ impl Limit {
     }
 
     pub(crate) fn region(&self, file: &Path, slide: &Slide) -> Result<Arc<Region>> {
-        let (polygons, (width, height)) = (read_polygons(file, &self.classes, slide.offset())?, slide.size());
-        let region = Region::new(&polygons);
+        let classes = RegionClasses { include: self.classes.clone(), exclude: Vec::new() };
+        let region = read_region(file, &classes, slide.offset())?.region;
+        let (width, height) = slide.size();
         let touches = region
             .bounds
             .is_some_and(|[from, to]| to.x > 0. && to.y > 0. && from.x < width.into() && from.y < height.into());
         ensure!(
-            polygons.is_empty() || touches,
+            region.is_empty() || touches,
             "the polygons of {} cover none of its {width} × {height} px: are they another slide's?",
             file.display()
         );

@@ -65,7 +65,7 @@ fn a_region_limits_figures_and_area_and_is_matched_by_name() {
     let desk = Desk::new();
     desk.write("a.svs", slide(&section()));
     desk.write("b.svs", desk.bytes("a.svs"));
-    desk.write("drawn/a.geojson", json!([square(0, 1500, "Tumor"), square(1500, 2600, "Necrosis")]).to_string());
+    desk.write("drawn/a.geojson", json!([square(0, 1500, "Tumor"), square(1500, 2600, "Stroma")]).to_string());
     desk.run("mitosis detect a.svs -o all").ok();
     desk.run("mitosis detect a.svs --region drawn -o out").fails(1, &["--region-class"]);
     desk.run("mitosis detect a.svs b.svs --region drawn --region-class tumor -o out")

@@ -1,8 +1,8 @@
 use std::{fs, path::Path};
 
 use whyslide::{
-    dataset::{Label, MarkOptions, Split, read_marked_images, read_polygons},
-    slide::{GivenScale, Microns, Point, RgbImage, Slide},
+    dataset::{Label, MarkOptions, Split, read_marked_images},
+    slide::{GivenScale, Microns, RgbImage, Slide},
 };
 
 use super::*;
@@ -138,9 +138,4 @@ fn other_tools_annotation_files_read() {
         let found = &read_marked_images(&path, &options).unwrap().images[0].marks;
         assert_eq!((found.len(), (found[0].at.x.round(), found[0].at.y.round())), (marks, first), "{name}");
     }
-    let polygons = |name: &str, wanted: &[String]| {
-        read_polygons(&data("formats/annotations/qupath").join(name), wanted, Point { x: 0., y: 0. })
-    };
-    assert_eq!([&[][..], &["I".into()]].map(|wanted| polygons("qupath05.geojson", wanted).unwrap().len()), [3, 2]);
-    assert!(polygons("qupath-polygon-cell-classified.json", &[]).unwrap_err().to_string().contains("(cell, nucleus)"));
 }

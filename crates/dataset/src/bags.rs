@@ -6,6 +6,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
+use whyslide_job::{Setting, SettingError};
 use whyslide_slide::{GivenScale, images_in};
 use whyslide_store::entries;
 
@@ -80,8 +81,13 @@ pub fn read_bags(dataset: &Path, options: BagOptions) -> Result<Bags> {
         let agrees = same(found, positive) || options.positive.is_some() || POSITIVE.contains(&&*key(found));
         ensure!(
             agrees && !same(found, negative),
-            "the model finds \"{positive}\" against \"{negative}\", but in {name} the class to find is \"{found}\"; \
-             if that means the same, say so with --positive"
+            SettingError::new(
+                format!(
+                    "the model finds \"{positive}\" against \"{negative}\", but in {name} the class to find is \
+                     \"{found}\"; if that means the same, say so"
+                ),
+                [Setting::Positive]
+            )
         );
     }
     let bags = labelled.into_iter().map(|(label, bag)| Bag { positive: same(&label, &classes[1]), ..bag }).collect();
@@ -173,7 +179,10 @@ fn classes(labelled: &[(String, Bag)], options: BagOptions) -> Result<[String; 2
     };
     ensure!(
         leaning(first) != leaning(second),
-        "the classes are \"{first}\" and \"{second}\": say which one to find, with --positive"
+        SettingError::new(
+            format!("the classes are \"{first}\" and \"{second}\": say which one to find"),
+            [Setting::Positive]
+        )
     );
     Ok(if leaning(first) > leaning(second) { [second, first] } else { [first, second] }.map(String::clone))
 }

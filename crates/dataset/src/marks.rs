@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
+use whyslide_job::{Setting, SettingError};
 use whyslide_slide::{GivenScale, Point, Slide};
 
 use crate::{Listed, annotations::Shape, listing::extends_listed, table::plain};
@@ -75,21 +76,28 @@ pub struct MarkOptions {
     pub ignored: Vec<String>,
 }
 
+/// What a class means, if it is one of the usual names for a mitosis or a look-alike.
+pub(crate) fn usual_label(class: &str) -> Option<Label> {
+    // "mitosis?" says something that "mitosis" does not.
+    let is_among = |names: &[&str]| !class.contains('?') && names.contains(&&*plain(class));
+    if is_among(&MITOSIS) { Some(Label::Mitosis) } else { is_among(&LOOKALIKE).then_some(Label::NonMitosis) }
+}
+
 impl MarkOptions {
-    /// `None` for a class that the user asked to ignore. No class is ever guessed at.
+    /// `None` for a class that the user asked to ignore. An unknown class is an error, and is never guessed at.
     pub(crate) fn label(&self, Shape { class, place, .. }: &Shape) -> Result<Option<Label>> {
-        let named = |names: &[String]| names.iter().any(|name| name.trim().to_lowercase() == class.to_lowercase());
-        // "mitosis?" says something that "mitosis" does not.
-        let usual = |names: &[&str]| !class.contains('?') && names.contains(&&*plain(class));
-        Ok(match () {
-            () if named(&self.ignored) => None,
-            () if named(&self.mitosis) => Some(Label::Mitosis),
-            () if named(&self.lookalike) || usual(&LOOKALIKE) => Some(Label::NonMitosis),
-            () if usual(&MITOSIS) => Some(Label::Mitosis),
-            () => bail!(
-                "{place}: the label \"{class}\" is neither mitosis nor non-mitosis; say which it is with \
-                 --mitosis-class, --lookalike-class or --ignore-class"
-            ),
-        })
+        let is_among = |names: &[String]| names.iter().any(|name| name.trim().to_lowercase() == class.to_lowercase());
+        if is_among(&self.ignored) {
+            Ok(None)
+        } else if is_among(&self.mitosis) {
+            Ok(Some(Label::Mitosis))
+        } else if is_among(&self.lookalike) {
+            Ok(Some(Label::NonMitosis))
+        } else if let Some(label) = usual_label(class) {
+            Ok(Some(label))
+        } else {
+            let message = format!("{place}: the label \"{class}\" is neither mitosis nor non-mitosis; say which it is");
+            bail!(SettingError::new(message, [Setting::MitosisClass, Setting::LookalikeClass, Setting::IgnoreClass]))
+        }
     }
 }

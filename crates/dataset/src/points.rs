@@ -6,14 +6,16 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
+use whyslide_job::{Setting, SettingError};
 use whyslide_slide::{Point, images_in, inspect};
 use whyslide_store::entries;
 
 use crate::{
     Listed, Mark, MarkOptions, MarkedImage,
-    annotations::{Sheet, has_shapes, is_document, is_table, read_sheets},
+    annotations::{Frame, ImageShapes, has_shapes, is_document, read_shapes},
     listing::{read_listing, source_name},
-    table::Table,
+    names::short_names,
+    table::{Table, is_table},
 };
 
 const LISTING: &str = "images.csv";
@@ -58,7 +60,7 @@ pub fn read_marked_images(dataset: &Path, options: &MarkOptions) -> Result<Marke
         options,
         entries: Vec::new(),
         by_path: HashMap::new(),
-        by_stem: HashMap::new(),
+        by_name: HashMap::new(),
         spoken: HashMap::new(),
     };
     match listing {
@@ -67,7 +69,7 @@ pub fn read_marked_images(dataset: &Path, options: &MarkOptions) -> Result<Marke
     }
     let mut unlabelled = Vec::new();
     for file in &files {
-        for sheet in read_sheets(file)? {
+        for sheet in read_shapes(file, &|shape| Ok(options.label(shape)?.is_some()))? {
             match sheet.shapes {
                 Some(_) => shelf.mark(file, sheet)?,
                 None => unlabelled.push(sheet.image),
@@ -116,7 +118,7 @@ struct Shelf<'a> {
     options: &'a MarkOptions,
     entries: Vec<(Listed, Option<Marks>)>,
     by_path: HashMap<PathBuf, usize>,
-    by_stem: HashMap<String, Vec<usize>>,
+    by_name: HashMap<String, Vec<usize>>,
     /// For each image that a sheet has spoken of: that sheet's file, and the folder that it put the image in.
     spoken: HashMap<usize, (PathBuf, PathBuf)>,
 }
@@ -132,7 +134,9 @@ fn tidy(path: &Path) -> PathBuf {
 impl Shelf<'_> {
     fn add(&mut self, listed: Listed, is_marked: bool) {
         self.by_path.insert(tidy(&listed.path), self.entries.len());
-        self.by_stem.entry(stem(&listed.path)).or_default().push(self.entries.len());
+        for name in short_names(&listed.path) {
+            self.by_name.entry(name.to_string_lossy().into()).or_default().push(self.entries.len());
+        }
         self.entries.push((listed, is_marked.then(Marks::new)));
     }
 
@@ -181,21 +185,22 @@ impl Shelf<'_> {
         ensure!(!self.is_closed || name.components().count() == 1, "{LISTING} does not list {}", name.display());
         // The name may lack its extension, or have that of the file before it was converted.
         let whole = name.file_name().unwrap_or_default().to_string_lossy();
-        let alike = self.by_stem.get(&*whole).or(self.by_stem.get(&stem(&name))).map_or(&[][..], Vec::as_slice);
+        let alike = short_names(&name).into_iter().find_map(|name| self.by_name.get(&*name.to_string_lossy()));
+        let alike = alike.map_or(&[][..], Vec::as_slice);
         let exact: Vec<usize> =
             alike.iter().copied().filter(|&index| self.entries[index].0.path.ends_with(&*whole)).collect();
         match (&exact[..], alike) {
             (&[index], _) | (_, &[index]) => Ok(index),
             (_, []) if self.is_closed => bail!("{LISTING} does not list {}", name.display()),
-            (_, []) => bail!(
-                "the image {} is not beside it or in a folder named images: say where it is with --images DIR",
-                name.display()
-            ),
+            (_, []) => bail!(SettingError::new(
+                format!("the image {} is not beside it or in a folder named images: say where it is", name.display()),
+                [Setting::Images]
+            )),
             _ => bail!("{} could be any of {} images", name.display(), alike.len()),
         }
     }
 
-    fn mark(&mut self, file: &Path, sheet: Sheet) -> Result<()> {
+    fn mark(&mut self, file: &Path, sheet: ImageShapes) -> Result<()> {
         let shapes = sheet.shapes.unwrap_or_default();
         let index = self
             .find(file, &sheet.image)
@@ -217,7 +222,7 @@ impl Shelf<'_> {
             listed.path.display()
         );
         let mut offset = Point { x: 0., y: 0. };
-        if sheet.less_offset || sheet.size.is_some() {
+        if sheet.frame != Frame::Level0 || sheet.size.is_some() {
             let info = inspect(&listed.path, listed.scale).with_context(|| listed.path.display().to_string())?;
             let (width, height) = sheet.size.unwrap_or((info.width, info.height));
             ensure!(
@@ -228,7 +233,7 @@ impl Shelf<'_> {
                 info.width,
                 info.height
             );
-            offset = if sheet.less_offset { info.offset } else { offset };
+            offset = sheet.frame.origin(info.offset).with_context(|| file.display().to_string())?;
         }
         listed.split = listed.split.or(sheet.split);
         let marks = marks.get_or_insert_default();

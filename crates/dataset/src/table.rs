@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
+use crate::names::extension;
+
 const SEPARATORS: [u8; 4] = *b",;\t|";
 /// How far down the header may stand, below titles and notes.
 const HEADER_WITHIN: usize = 30;
@@ -28,6 +30,10 @@ pub(crate) struct Row<'a> {
     table: &'a Table,
     line: u64,
     cells: &'a [String],
+}
+
+pub(crate) fn is_table(path: &Path) -> bool {
+    ["csv", "tsv"].contains(&&*extension(path))
 }
 
 /// A word without its case, spaces or punctuation.
@@ -105,9 +111,9 @@ impl Table {
     fn checked(self) -> Result<Self> {
         for row in self.rows() {
             if row.cells.iter().skip(self.header.len()).any(|cell| !cell.is_empty()) {
-                return Err(
-                    row.error("it has more cells than the header; is a decimal comma or a comma in a name unquoted?")
-                );
+                return Err(row.error(
+                    "it has more cells than the header; is a decimal comma or a comma in a name unquoted?".to_owned(),
+                ));
             }
         }
         Ok(self)
@@ -130,14 +136,31 @@ impl Table {
     }
 }
 
+pub(crate) trait Cause {
+    fn into_error(self) -> anyhow::Error;
+}
+
+impl Cause for String {
+    fn into_error(self) -> anyhow::Error {
+        anyhow!(self)
+    }
+}
+
+impl Cause for anyhow::Error {
+    fn into_error(self) -> anyhow::Error {
+        self
+    }
+}
+
 impl Row<'_> {
     /// The file and the line.
     pub fn place(&self) -> String {
         format!("{}, line {}", self.table.path.display(), self.line)
     }
 
-    pub fn error(&self, cause: impl std::fmt::Display) -> anyhow::Error {
-        anyhow!("{}: {cause}", self.place())
+    /// Puts the place before a cause, which is text or an error. An error keeps its type.
+    pub fn error<C: Cause>(&self, cause: C) -> anyhow::Error {
+        cause.into_error().context(self.place())
     }
 
     /// `None` for an empty cell or a missing column.
@@ -147,7 +170,7 @@ impl Row<'_> {
     }
 
     pub fn text(&self, column: &str) -> Result<&str> {
-        self.optional(column)?.with_context(|| self.error(format!("{column} is empty")))
+        self.optional(column)?.ok_or_else(|| self.error(format!("{column} is empty")))
     }
 
     pub fn number(&self, column: &str) -> Result<f64> {

@@ -115,7 +115,7 @@ fn formats_mix_in_a_folder_but_not_on_one_image() {
         fs::write(folder.path().join(name), text).unwrap();
         read_marked_images(folder.path(), &MarkOptions::default())
             .map(|found| found.images.len())
-            .map_err(|error| error.to_string())
+            .map_err(|error| format!("{error:#}"))
     };
     assert_eq!(
         [add("a.xml", FORMS[6].1), add("notes.csv", "slide,grade\na,2\n"), add("b.csv", FORMS[0].1)],
@@ -125,14 +125,14 @@ fn formats_mix_in_a_folder_but_not_on_one_image() {
 }
 
 fn region(path: &Path, wanted: &[&str]) -> anyhow::Result<Region> {
-    let wanted: Vec<String> = wanted.iter().map(|&name| name.into()).collect();
-    Ok(Region::new(&read_polygons(path, &wanted, Point { x: 1000., y: 0. })?))
+    let classes = RegionClasses { include: wanted.iter().map(|&name| name.into()).collect(), exclude: Vec::new() };
+    Ok(read_region(path, &classes, Point { x: 1000., y: 0. })?.region)
 }
 
 const POLYGONS: &str = r#"[
     {"type":"Feature","properties":{"classification":{"name":"Tumor"}},"geometry":{"type":"Polygon","coordinates":[[[0,0],[30,0],[30,30],[0,30],[0,0]],[[10,10],[20,10],[20,20],[10,20],[10,10]]]}},
     {"type":"Feature","properties":{"classification":{"name":"tumor"}},"geometry":{"type":"MultiPolygon","coordinates":[[[[25,0],[25,5],[40,5],[40,0],[25,0]]],[[[50,0],[70,20],[70,0],[50,20],[50,0]]]]}},
-    {"type":"Feature","properties":{"classification":{"name":"Necrosis"}},"geometry":{"type":"Polygon","coordinates":[[[0,40],[9,40],[9,49],[0,40]]]}},
+    {"type":"Feature","properties":{"classification":{"name":"Stroma"}},"geometry":{"type":"Polygon","coordinates":[[[0,40],[9,40],[9,49],[0,40]]]}},
     {"type":"Feature","properties":{"objectType":"cell","classification":{"name":"Immune"}},"geometry":{"type":"Polygon","coordinates":[[[0,60],[9,60],[9,69],[0,60]]]}}]"#;
 
 #[test]
@@ -148,8 +148,8 @@ fn regions_have_holes_overlaps_crossings_classes_and_an_offset() {
         assert_eq!(tumour.contains(Point { x: x + 1000., y }), expected, "{x}, {y}");
     }
     let error = |wanted| region(&path, wanted).err().unwrap().to_string();
-    assert!(error(&[]).contains("several classes (necrosis, tumor): choose with --region-class"));
-    assert!(error(&["stroma"]).contains("no polygon of class stroma"));
+    assert!(error(&[]).contains("several classes (Stroma, Tumor): choose with the setting region_class"));
+    assert!(error(&["immune"]).contains("no outline of class immune"));
 }
 
 /// Set `WHYSLIDE_FUZZ` to a number of rounds for a longer run.

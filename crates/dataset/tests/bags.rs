@@ -32,7 +32,7 @@ fn the_positive_class_is_obvious_or_asked_for() {
     ] {
         assert_eq!(labelled(labels, plain), Ok(vec![true, false, true]), "{labels:?}");
     }
-    assert!(labelled(["ER+", "ER-", "ER+"], plain).unwrap_err().contains("--positive"));
+    assert!(labelled(["ER+", "ER-", "ER+"], plain).unwrap_err().contains("the setting positive"));
     assert_eq!(
         labelled(["ER+", "ER-", "ER+"], BagOptions { positive: Some("er-"), ..plain }),
         Ok(vec![false, true, false])

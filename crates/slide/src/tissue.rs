@@ -2,8 +2,8 @@
 
 use std::{ops::Range, sync::Arc};
 
-use anyhow::{Context, Result};
-use image::{GrayImage, ImageFormat, RgbImage};
+use anyhow::{Context, Result, ensure};
+use image::{DynamicImage, GrayAlphaImage, GrayImage, ImageFormat, LumaA, RgbImage};
 use rayon::prelude::*;
 use whyslide_job::bounded_map;
 
@@ -19,6 +19,8 @@ const SAMPLES: u32 = 4;
 const LEAST_FILLED: f32 = 0.4;
 /// Cells read at once, across and down.
 const BLOCK: u32 = 128;
+/// Less than this, of a cell or a pixel, is an error of rounding.
+const SLIVER: f64 = 1e-9;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Look {
@@ -82,14 +84,19 @@ fn looks(block: &RgbImage, [columns, rows]: [u32; 2]) -> Vec<Look> {
 pub struct TissueMask {
     /// The size of a cell, in full-resolution pixels.
     pub step: [f64; 2],
-    /// A grey pixel for each cell: how much of it was analysed.
+    /// Has a grey pixel for each cell, which says how much of it was analysed. Tissue outside the region is black
+    /// like glass, but transparent.
     pub png: Vec<u8>,
 }
 
 impl TissueMask {
+    /// How much of each cell was analysed, from 0 to 255.
     pub fn cells(&self) -> Result<GrayImage> {
-        let decoded = image::load_from_memory_with_format(&self.png, ImageFormat::Png);
-        Ok(decoded.context("the tissue mask is damaged")?.into_luma8())
+        Ok(self.decode()?.into_luma8())
+    }
+
+    fn decode(&self) -> Result<DynamicImage> {
+        image::load_from_memory_with_format(&self.png, ImageFormat::Png).context("the tissue mask is damaged")
     }
 }
 
@@ -154,18 +161,24 @@ impl Tissue {
     }
 
     pub fn to_mask(&self) -> Result<TissueMask> {
-        let cells = GrayImage::from_raw(self.size[0] as u32, self.size[1] as u32, self.cover.clone());
-        Ok(TissueMask { step: self.step, png: crate::encode_png(&cells.expect("there is a value for each cell"))? })
+        let [columns, rows] = self.size.map(|cells| cells as u32);
+        let cells = GrayAlphaImage::from_fn(columns, rows, |x, y| {
+            let cell = (y * columns + x) as usize;
+            [self.cover[cell], if self.is_left_out(cell) { 0 } else { 255 }].into()
+        });
+        Ok(TissueMask { step: self.step, png: crate::encode_png(&cells)? })
     }
 
-    /// Needs only the slide's size and scale.
-    pub fn from_mask(cover: &TissueMask, slide: &Slide) -> Result<Self> {
-        let cells = cover.cells()?;
+    /// Needs only the slide's size and scale. A mask has no outlines, so to test places as exactly as the run did,
+    /// limit the tissue to the run's region again. That does not change its area.
+    pub fn from_mask(mask: &TissueMask, slide: &Slide) -> Result<Self> {
+        let cells = mask.decode()?.into_luma_alpha8();
+        ensure!(mask.step.iter().all(|&step| step > 0. && step.is_finite()), "the tissue mask is damaged");
         Ok(Self {
             size: [cells.width() as usize, cells.height() as usize],
-            is_tissue: cells.iter().map(|&share| share > 0).collect(),
-            cover: cells.into_raw(),
-            step: cover.step,
+            is_tissue: cells.pixels().map(|&LumaA([cover, alpha])| cover > 0 || alpha == 0).collect(),
+            cover: cells.pixels().map(|cell| cell[0]).collect(),
+            step: mask.step,
             extent: Point { x: slide.size().0.into(), y: slide.size().1.into() },
             scale: slide.scale(),
             region: None,
@@ -174,29 +187,33 @@ impl Tissue {
         })
     }
 
-    /// The same, less what lies outside the region.
+    /// The same tissue, less what lies outside the region. A second call narrows it further.
     pub fn limited_to(mut self, region: Arc<Region>) -> Self {
-        let (columns, step) = (self.size[0], self.step);
-        self.cover.par_iter_mut().enumerate().filter(|(_, cover)| **cover > 0).for_each(|(cell, cover)| {
-            let inside = |x: f64, y: f64| {
-                region.contains(Point {
-                    x: ((cell % columns) as f64 + x) * step[0],
-                    y: ((cell / columns) as f64 + y) * step[1],
-                })
-            };
-            let probes =
-                [(0.01, 0.01), (0.99, 0.01), (0.5, 0.5), (0.01, 0.99), (0.99, 0.99)].map(|(x, y)| inside(x, y));
-            // Only a cell on the outline needs measuring.
-            let sixteenths = || {
-                (0..256)
-                    .filter(|index| inside((f64::from(index % 16) + 0.5) / 16., (f64::from(index / 16) + 0.5) / 16.))
-                    .count()
-            };
-            let share =
-                if probes == [probes[0]; 5] { 255 * u8::from(probes[0]) } else { sixteenths().clamp(1, 255) as u8 };
-            *cover = share.min(*cover);
+        let region = match &self.region {
+            Some(earlier) => Arc::new(earlier.intersection(&region)),
+            None => region,
+        };
+        // The slide's edge cuts the last cells short, and their shares are of what is left.
+        let borders = |axis: usize, extent: f64| {
+            let starts = (0..self.size[axis]).map(|cell| cell as f64 * self.step[axis]);
+            let last = (self.size[axis] - 1) as f64 * self.step[axis];
+            starts.chain([extent.clamp(last + SLIVER, last + self.step[axis].max(SLIVER))]).collect::<Vec<_>>()
+        };
+        let across = borders(0, self.extent.x);
+        let down = borders(1, self.extent.y);
+        self.cover.par_chunks_mut(self.size[0]).zip(down.par_windows(2)).for_each(|(row, span)| {
+            for (cover, share) in row.iter_mut().zip(region.shares_of_row(&across, span[0], span[1])) {
+                // A cell stays in however little of it is in the region, so that a mitosis there is still found.
+                let share = if share < SLIVER { 0 } else { (share * 255.).round().max(1.) as u8 };
+                *cover = share.min(*cover);
+            }
         });
         Self { region: Some(region), ..self }
+    }
+
+    /// Whether a cell is tissue that lies wholly outside the region.
+    fn is_left_out(&self, cell: usize) -> bool {
+        self.is_tissue[cell] && self.cover[cell] == 0
     }
 
     fn cell_of(&self, at: Point) -> [usize; 2] {
@@ -216,6 +233,7 @@ impl Tissue {
         let around = beside(y, y, self.size[1])
             .flat_map(|y| beside(x, x, self.size[0]).map(move |x| self.is_tissue[y * self.size[0] + x]));
         3 * around.clone().filter(|&is_tissue| is_tissue).count() >= around.count()
+            && !self.is_left_out(y * self.size[0] + x)
             && self.region.as_ref().is_none_or(|region| region.contains(at))
     }
 

@@ -1,13 +1,19 @@
 //! COCO, and MIDOG's variant of it, whose boxes are two corners and whose splits are in a table near it.
 
-use std::{collections::HashMap, path::Path};
+use std::{collections::HashMap, marker::PhantomData, path::Path};
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Shape, Sheet, is_table};
-use crate::{Split, table::Table};
+use super::{
+    json,
+    shape::{ImageShapes, Shape},
+};
+use crate::{
+    Split,
+    table::{Table, is_table},
+};
 
 #[derive(Deserialize)]
 struct Coco {
@@ -44,8 +50,9 @@ fn key(id: &Value) -> String {
     id.as_str().map_or_else(|| id.to_string(), Into::into).trim_start_matches('0').into()
 }
 
-pub(super) fn read(path: &Path, json: Value) -> Result<Vec<Sheet>> {
-    let coco = Coco::deserialize(json).with_context(|| format!("{} is not a COCO file", path.display()))?;
+pub(super) fn read(path: &Path) -> Result<Vec<ImageShapes>> {
+    let coco: Coco =
+        json::read(path, PhantomData)?.with_context(|| format!("{} is not a COCO file", path.display()))?;
     let is_midog = ["midog", "mitosis domain generali"]
         .iter()
         .any(|name| coco.info["description"].to_string().to_lowercase().contains(name));
@@ -54,31 +61,31 @@ pub(super) fn read(path: &Path, json: Value) -> Result<Vec<Sheet>> {
         coco.categories.iter().map(|category| (key(&category.id), category.name.as_str())).collect();
     let index_of: HashMap<String, usize> = coco.images.iter().map(|image| key(&image.id)).zip(0..).collect();
     ensure!(index_of.len() == coco.images.len(), "{} gives two images one id", path.display());
-    let sheet = |image: &Image| {
+    let unmarked = |image: &Image| {
         let split = splits.as_ref().and_then(|splits| splits.get(&key(&image.id)).copied());
         // Only the split table can tell an image without mitoses from one that nobody labelled.
-        Sheet {
+        ImageShapes {
             image: image.file_name.clone(),
             shapes: split.map(|_| Vec::new()),
             split,
             size: image.width.zip(image.height),
-            less_offset: false,
+            ..ImageShapes::default()
         }
     };
-    let mut sheets: Vec<Sheet> = coco.images.iter().map(sheet).collect();
+    let mut images: Vec<ImageShapes> = coco.images.iter().map(unmarked).collect();
     for (index, Annotation { image_id, category_id, bbox: [left, top, third, fourth] }) in
         coco.annotations.iter().enumerate()
     {
         let place = format!("{}, annotation {}", path.display(), index + 1);
-        let sheet = &mut sheets
+        let image = &mut images
             [*index_of.get(&key(image_id)).with_context(|| format!("{place}: there is no image {image_id}"))?];
-        ensure!(splits.is_none() || sheet.split.is_some(), "{place}: the split table does not list image {image_id}");
+        ensure!(splits.is_none() || image.split.is_some(), "{place}: the split table does not list image {image_id}");
         let class =
             classes.get(&key(category_id)).with_context(|| format!("{place}: there is no category {category_id}"))?;
         let far = if is_midog { [*third, *fourth] } else { [left + third, top + fourth] };
-        sheet.shapes.get_or_insert_default().push(Shape::around([[*left, *top], far], Some(class), place)?);
+        image.shapes.get_or_insert_default().push(Shape::around([[*left, *top], far], Some(class), place)?);
     }
-    Ok(sheets)
+    Ok(images)
 }
 
 /// MIDOG++'s `datasets_xvalidation.csv`, under any name in the same folder, or under that name in the folder

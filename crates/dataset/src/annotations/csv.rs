@@ -4,7 +4,7 @@ use std::{collections::HashMap, path::Path};
 
 use anyhow::{Result, ensure};
 
-use super::{Shape, Sheet};
+use super::shape::{ImageShapes, Shape};
 use crate::table::{NoHeader, Table};
 
 /// Boxes come first, since a table of boxes may give their centres too.
@@ -18,7 +18,7 @@ pub(crate) fn has_shapes(path: &Path) -> bool {
     !Table::read_any(path, &GEOMETRIES).is_err_and(|error| error.is::<NoHeader>())
 }
 
-pub(super) fn read(path: &Path) -> Result<Vec<Sheet>> {
+pub(super) fn read(path: &Path) -> Result<Vec<ImageShapes>> {
     let (table, geometry) = Table::read_any(path, &GEOMETRIES)?;
     let (image, class) = (table.first_of(&IMAGE)?, table.first_of(&CLASS)?);
     ensure!(
@@ -27,7 +27,7 @@ pub(super) fn read(path: &Path) -> Result<Vec<Sheet>> {
          give xmin, ymin, xmax and ymax, or leave the width out",
         path.display()
     );
-    let mut sheets = if image.is_none() { vec![Sheet::named_after(path, Vec::new())] } else { Vec::new() };
+    let mut images = if image.is_none() { vec![ImageShapes::named_after(path, Vec::new())] } else { Vec::new() };
     let mut index_of = HashMap::new();
     for row in table.rows() {
         let numbers = geometry.iter().map(|column| row.number(column)).collect::<Result<Vec<_>>>()?;
@@ -38,11 +38,11 @@ pub(super) fn read(path: &Path) -> Result<Vec<Sheet>> {
         )?;
         let index = image.map(|column| row.text(column)).transpose()?.map_or(0, |name| {
             *index_of.entry(name.to_owned()).or_insert_with(|| {
-                sheets.push(Sheet { image: name.into(), ..Sheet::default() });
-                sheets.len() - 1
+                images.push(ImageShapes { image: name.into(), ..ImageShapes::default() });
+                images.len() - 1
             })
         });
-        sheets[index].shapes.get_or_insert_default().push(shape);
+        images[index].shapes.get_or_insert_default().push(shape);
     }
-    Ok(sheets)
+    Ok(images)
 }

@@ -1,131 +1,272 @@
-//! GeoJSON as QuPath writes it, now and before: a collection, a bare list of features, or one alone.
+//! GeoJSON as QuPath and other tools write it: a collection, a bare list of features, or one feature or geometry.
 
-use std::{collections::BTreeSet, path::Path};
+use std::{fmt, path::Path};
 
-use anyhow::{Context, Result, bail, ensure};
-use geo::{CoordsIter, Geometry, Polygon, Translate};
-use serde::Deserialize;
-use serde_json::Value;
-use whyslide_slide::Point;
+use anyhow::{Context, Result, bail};
+use geo::{Coord, Geometry, LineString, MultiPolygon, Polygon};
+use serde::{
+    Deserialize, Deserializer,
+    de::{DeserializeSeed, Error, IgnoredAny, MapAccess, SeqAccess, Visitor},
+};
+use serde_json::{Value, value::RawValue};
 
-use super::{Shape, Sheet, UNCLASSIFIED, read_json};
+use super::{
+    feature::{Feature, Frame, Kind, Visit, named, place},
+    json,
+};
+use crate::table::plain;
 
-/// Far beyond any slide, and small enough for exact geometry.
-const FARTHEST: f64 = 1e8;
+/// The properties in which tools keep an object's class, without case or punctuation. The first that is there holds.
+const CLASS: [&str; 11] = [
+    "classification",
+    "classificationname",
+    "class",
+    "classname",
+    "label",
+    "labelname",
+    "category",
+    "categoryname",
+    "tissuetype",
+    "group",
+    "type",
+];
 
-struct Object {
-    geometry: Geometry,
-    class: Option<String>,
+/// The error of a JSON file that is in COCO's format instead.
+#[derive(Debug)]
+pub(super) struct IsCoco;
+
+impl fmt::Display for IsCoco {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("it has a list of \"annotations\", as COCO does, so it is not GeoJSON")
+    }
+}
+
+impl std::error::Error for IsCoco {}
+
+/// A feature of a kind that `is_wanted` refuses is passed over without a look at its coordinates.
+pub(super) fn read(path: &Path, is_wanted: &dyn Fn(Kind) -> bool, visit: Visit) -> Result<()> {
+    let mut reader = Reader { path, is_wanted, visit, count: 0, failure: None };
+    let outcome = json::read(path, &mut reader)?;
+    match reader.failure {
+        Some(error) => Err(error),
+        None => outcome.with_context(|| format!("{} is not valid GeoJSON", path.display())),
+    }
+}
+
+struct Reader<'a> {
+    path: &'a Path,
+    is_wanted: &'a dyn Fn(Kind) -> bool,
+    visit: Visit<'a>,
+    count: usize,
+    /// Why the reading was stopped. Serde would keep only its text.
+    failure: Option<anyhow::Error>,
+}
+
+impl Reader<'_> {
+    fn stop<E: Error>(&mut self, error: anyhow::Error) -> E {
+        self.failure = Some(error);
+        E::custom("stopped")
+    }
+
+    fn emit(&mut self, geometry: Option<RawGeometry>, properties: Properties, id: &Value) -> Result<()> {
+        let place = place(self.path, "feature", self.count);
+        self.count += 1;
+        // Before version 0.3, QuPath gave the kind of object as its id.
+        let kind = match &*plain(properties.object_type.as_str().or(id.as_str()).unwrap_or_default()) {
+            "cell" | "pathcellobject" => Kind::Cell,
+            "detection" | "tile" | "pathdetectionobject" | "pathtileobject" => Kind::Detection,
+            "tmacore" | "tmacoreobject" if properties.is_missing => Kind::MissingCore,
+            "tmacore" | "tmacoreobject" => Kind::Core,
+            _ => Kind::Annotation,
+        };
+        let Some(geometry) = geometry.filter(|_| (self.is_wanted)(kind)) else { return Ok(()) };
+        let geometries = geometry.parse().with_context(|| format!("{place}: it has no valid geometry"))?;
+        let class = properties.classes.into_iter().flatten().next();
+        // In QuPath, "Tumor: Positive" is derived from "Tumor".
+        let parents =
+            class.iter().flat_map(|class| class.rmatch_indices(':').filter_map(|(at, _)| named(&class[..at])));
+        let frame = Frame::ScannedArea;
+        (self.visit)(Feature {
+            kind,
+            name: properties.name,
+            parents: parents.collect(),
+            class,
+            geometries,
+            frame,
+            place,
+        })
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for &mut Reader<'_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, json: D) -> Result<(), D::Error> {
+        json.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for &mut Reader<'_> {
+    type Value = ();
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("a feature or a list of features")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut features: A) -> Result<(), A::Error> {
+        while features.next_element_seed(&mut *self)?.is_some() {}
+        Ok(())
+    }
+
+    /// The members may come in any order, so only at the end is it known what kind of object this is.
+    fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<(), A::Error> {
+        let mut is_collection = false;
+        let mut geometry: Option<Option<RawGeometry>> = None;
+        let mut bare = RawGeometry::default();
+        let mut properties: Option<Properties> = None;
+        let mut id = Value::Null;
+        while let Some(key) = members.next_key::<String>()? {
+            match &*key {
+                "features" => {
+                    is_collection = true;
+                    members.next_value_seed(&mut *self)?;
+                }
+                "annotations" if !is_collection && self.count == 0 => {
+                    return Err(self.stop(anyhow::Error::new(IsCoco).context(self.path.display().to_string())));
+                }
+                "geometry" => geometry = Some(members.next_value()?),
+                "properties" => properties = members.next_value()?,
+                "id" => id = members.next_value()?,
+                "type" => bare.r#type = members.next_value()?,
+                "coordinates" => bare.coordinates = members.next_value()?,
+                "geometries" => bare.geometries = members.next_value()?,
+                _ => members.next_value::<IgnoredAny>().map(drop)?,
+            }
+        }
+        if is_collection {
+            return Ok(());
+        }
+        self.emit(geometry.unwrap_or(Some(bare)), properties.unwrap_or_default(), &id).map_err(|error| self.stop(error))
+    }
+}
+
+/// The few properties that matter. A cell may have hundreds of measurements besides.
+#[derive(Default)]
+struct Properties {
+    /// In the order of [`CLASS`].
+    classes: [Option<String>; CLASS.len()],
     name: Option<String>,
-    is_detection: bool,
-    place: String,
+    object_type: Value,
+    is_missing: bool,
 }
 
-/// `geojson` panics on a position with fewer than two numbers.
-fn is_complete(json: &Value) -> bool {
+impl<'de> Deserialize<'de> for Properties {
+    fn deserialize<D: Deserializer<'de>>(json: D) -> Result<Self, D::Error> {
+        json.deserialize_any(Self::default())
+    }
+}
+
+impl<'de> Visitor<'de> for Properties {
+    type Value = Self;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("a feature's properties")
+    }
+
+    /// R and MATLAB write an empty object as an empty list.
+    fn visit_seq<A: SeqAccess<'de>>(self, _: A) -> Result<Self, A::Error> {
+        Ok(self)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut members: A) -> Result<Self, A::Error> {
+        while let Some(key) = members.next_key::<String>()? {
+            match &*plain(&key) {
+                "name" => self.name = text_of(&members.next_value()?),
+                "objecttype" => self.object_type = members.next_value()?,
+                "ismissing" => self.is_missing = text_of(&members.next_value()?).is_some_and(|is| is == "true"),
+                key => match CLASS.iter().position(|&known| known == key) {
+                    Some(rank) => self.classes[rank] = text_of(&members.next_value()?),
+                    None => members.next_value::<IgnoredAny>().map(drop)?,
+                },
+            }
+        }
+        Ok(self)
+    }
+}
+
+/// A name may be text, a number, the parts of a derived class, or an object that holds one of those.
+fn text_of(json: &Value) -> Option<String> {
     match json {
-        Value::Array(items) if items.iter().all(Value::is_number) => items.len() >= 2,
-        Value::Array(items) => items.iter().all(is_complete),
-        Value::Object(members) => members.values().all(is_complete),
-        _ => true,
+        Value::Null => None,
+        // This is what `NaN` is read as, and pandas writes that for an empty cell.
+        Value::String(text) => named(text).filter(|text| text != json::NAN),
+        Value::Array(parts) => named(&parts.iter().filter_map(text_of).collect::<Vec<_>>().join(": ")),
+        Value::Object(members) => {
+            ["name", "names", "value", "label"].iter().find_map(|&key| text_of(members.get(key)?))
+        }
+        Value::Number(_) | Value::Bool(_) => Some(json.to_string()),
     }
 }
 
-fn geometry(json: &Value) -> Result<Geometry> {
-    ensure!(is_complete(json), "a position lacks its x or y");
-    Ok(geojson::Geometry::deserialize(json)?.try_into()?)
+/// A geometry whose coordinates are still text.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct RawGeometry {
+    r#type: String,
+    coordinates: Option<Box<RawValue>>,
+    geometries: Vec<RawGeometry>,
 }
 
-fn objects(path: &Path, json: &Value) -> Result<Vec<Object>> {
-    let features = json.get("features").unwrap_or(json).as_array().map_or(std::slice::from_ref(json), Vec::as_slice);
-    let object = |(index, feature): (usize, &Value)| {
-        let (place, properties) = (format!("{}, feature {}", path.display(), index + 1), &feature["properties"]);
-        let geometry = geometry(feature.get("geometry").unwrap_or(feature))
-            .with_context(|| format!("{place}: it has no valid geometry"))?;
-        ensure!(
-            geometry.coords_iter().all(|at| at.x.abs().max(at.y.abs()) <= FARTHEST),
-            "{place}: it lies far outside any slide"
-        );
-        let classification = &properties["classification"];
-        let derived = classification["names"]
-            .as_array()
-            .map(|names| names.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(": "));
-        let class = classification["name"].as_str().or(classification.as_str()).map(String::from).or(derived);
-        let kind = [&properties["objectType"], &properties["object_type"], &feature["id"]]
-            .into_iter()
-            .find_map(Value::as_str)
-            .unwrap_or_default();
-        let is_detection =
-            ["detection", "cell", "tile", "PathDetectionObject", "PathCellObject", "PathTileObject"].contains(&kind);
-        Ok(Object { geometry, class, name: properties["name"].as_str().map(String::from), is_detection, place })
-    };
-    features.iter().enumerate().map(object).collect()
-}
+type Position = Vec<f64>;
 
-/// The points, lines and polygons that a geometry is made of.
-fn parts(geometry: Geometry) -> Vec<Geometry> {
-    match geometry {
-        Geometry::MultiPoint(all) => all.into_iter().map(Into::into).collect(),
-        Geometry::MultiLineString(all) => all.into_iter().map(Into::into).collect(),
-        Geometry::MultiPolygon(all) => all.into_iter().map(Into::into).collect(),
-        Geometry::GeometryCollection(all) => all.into_iter().flat_map(parts).collect(),
-        single => vec![single],
+impl RawGeometry {
+    /// Leaves out whatever is empty: QuPath saves a points object from which all points were deleted.
+    fn parse(&self) -> Result<Vec<Geometry>> {
+        let mut found = Vec::new();
+        match &*self.r#type {
+            "Point" => found.extend(points(&[self.coordinates()?])?),
+            "MultiPoint" => found.extend(points(&self.coordinates::<Vec<_>>()?)?),
+            "LineString" => found.extend(lines(&[self.coordinates()?])?.into_iter().map(Geometry::from)),
+            "MultiLineString" => found.extend(lines(&self.coordinates::<Vec<_>>()?)?.into_iter().map(Geometry::from)),
+            "Polygon" => found.extend(polygons(&[self.coordinates()?])?),
+            "MultiPolygon" => found.extend(polygons(&self.coordinates::<Vec<_>>()?)?),
+            "GeometryCollection" => {
+                for part in &self.geometries {
+                    found.extend(part.parse()?);
+                }
+            }
+            other => bail!("its type is \"{other}\""),
+        }
+        Ok(found)
+    }
+
+    fn coordinates<'a, T: Deserialize<'a>>(&'a self) -> Result<T> {
+        let text = self.coordinates.as_ref().context("it has no coordinates")?.get();
+        // Serde's own message would give a line and column within the coordinates alone.
+        serde_json::from_str(text).ok().with_context(|| format!("its coordinates are not those of a {}", self.r#type))
     }
 }
 
-pub(super) fn read_marks(path: &Path, json: &Value) -> Result<Sheet> {
-    let mut shapes = Vec::new();
-    for Object { geometry, class, place, .. } in objects(path, json)? {
-        // The parts of one outline, such as a telophase's halves, are one figure; many points are many.
-        let figures = if matches!(geometry, Geometry::MultiPolygon(_)) { vec![geometry] } else { parts(geometry) };
-        for figure in figures {
-            shapes.push(Shape::around(figure.coords_iter().map(|at| [at.x, at.y]), class.as_deref(), place.clone())?);
+fn corner(position: &Position) -> Result<Coord> {
+    let [x, y, ..] = position[..] else { bail!("a position lacks its x or y") };
+    Ok(Coord { x, y })
+}
+
+fn points(positions: &[Position]) -> Result<Vec<Geometry>> {
+    positions.iter().filter(|at| !at.is_empty()).map(|at| Ok(Geometry::Point(corner(at)?.into()))).collect()
+}
+
+fn lines(lines: &[Vec<Position>]) -> Result<Vec<LineString>> {
+    lines.iter().filter(|line| !line.is_empty()).map(|line| line.iter().map(corner).collect()).collect()
+}
+
+fn polygons(polygons: &[Vec<Vec<Position>>]) -> Result<Option<Geometry>> {
+    let mut found = Vec::new();
+    for rings in polygons {
+        let mut rings = lines(rings)?.into_iter();
+        if let Some(outline) = rings.next() {
+            found.push(Polygon::new(outline, rings.collect()));
         }
     }
-    Ok(Sheet { less_offset: true, ..Sheet::named_after(path, shapes) })
-}
-
-/// The polygons of a file, moved by the slide's `offset` into level 0. Where they are of several classes, `wanted`
-/// must choose among those, or among their names. A file with no features gives none.
-pub fn read_polygons(path: &Path, wanted: &[String], offset: Point) -> Result<Vec<Polygon>> {
-    let all = objects(path, &read_json(path)?)?;
-    let is_empty = all.is_empty();
-    let outlines = |object: &Object| {
-        parts(object.geometry.clone()).into_iter().filter_map(|part| Polygon::try_from(part).ok()).collect::<Vec<_>>()
-    };
-    let mut areas: Vec<_> = all
-        .into_iter()
-        .map(|object| (outlines(&object), object))
-        .filter(|(outlines, _)| !outlines.is_empty())
-        .collect();
-    ensure!(is_empty || !areas.is_empty(), "{} has points or lines, but no polygon", path.display());
-    // An export of everything also holds the cells detected inside the annotations.
-    if areas.iter().any(|(_, object)| !object.is_detection) {
-        areas.retain(|(_, object)| !object.is_detection);
-    }
-    let class_of = |object: &Object| object.class.clone().unwrap_or(UNCLASSIFIED.into());
-    let classes: BTreeSet<String> = areas.iter().map(|(_, object)| class_of(object).to_lowercase()).collect();
-    let listed = Vec::from_iter(classes.iter().cloned()).join(", ");
-    ensure!(
-        !wanted.is_empty() || classes.len() <= 1,
-        "{} has polygons of several classes ({listed}): choose with --region-class",
-        path.display()
-    );
-    let is_wanted = |object: &Object| {
-        let names = [Some(class_of(object)), object.name.clone()];
-        wanted.is_empty()
-            || names
-                .iter()
-                .flatten()
-                .any(|name| wanted.iter().any(|wanted| wanted.trim().to_lowercase() == name.to_lowercase()))
-    };
-    areas.retain(|(_, object)| is_wanted(object));
-    if areas.is_empty() && !is_empty {
-        bail!("{} has no polygon of class {}, only: {listed}", path.display(), wanted.join(" or "));
-    }
-    Ok(areas
-        .into_iter()
-        .flat_map(|(outlines, _)| outlines)
-        .map(|outline| outline.translate(offset.x, offset.y))
-        .collect())
+    Ok((!found.is_empty()).then(|| MultiPolygon(found).into()))
 }
