@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use whyslide_dataset::Provenance;
 use whyslide_nn::{Weights, resnet};
 use whyslide_slide::{Microns, Scale};
-use whyslide_store::{Decoded, Format, Precision, Tensors};
+use whyslide_store::{Decoded, ForeignWeights, Format, Precision, Tensors};
 
 use crate::{
     classifier, finder,
@@ -114,7 +114,12 @@ impl Model {
     }
 
     pub fn open(path: &Path) -> Result<Self> {
-        Self::decode(&whyslide_store::read(path)?).with_context(|| format!("cannot use {} as a model", path.display()))
+        let model =
+            Self::decode(&whyslide_store::read(path)?).map_err(|error| match error.downcast::<ForeignWeights>() {
+                Ok(foreign) => anyhow::anyhow!("{foreign}: bring the weights in with `mitosis import`"),
+                Err(error) => error,
+            });
+        model.with_context(|| format!("cannot use {} as a model", path.display()))
     }
 
     pub fn decode(file: &[u8]) -> Result<Self> {

@@ -1,10 +1,16 @@
-//! Files that are written whole or not at all, and versioned tensor files.
+//! Files that are written whole or not at all, locks, fingerprints, and versioned tensor files.
 
 mod fingerprint;
+mod format;
+mod lock;
 mod tensors;
 mod whole;
 
-pub use fingerprint::{file_fingerprint, file_stamp, fingerprint};
+pub use fingerprint::{file_fingerprint, file_stamp, fingerprint, modification_stamp};
+pub use format::{ForeignWeights, Format};
+pub use lock::{Lock, lock, try_lock};
 pub use safetensors::Dtype;
-pub use tensors::{Decoded, Format, Precision, Tensors};
-pub use whole::{entries, read, write_whole, write_whole_if_absent, write_whole_with};
+pub use tensors::{Decoded, Precision, Tensors};
+pub use whole::{
+    check_writable, entries, read, write_if_changed, write_whole, write_whole_if_absent, write_whole_with,
+};

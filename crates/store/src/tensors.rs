@@ -1,11 +1,6 @@
 //! Safetensors files whose metadata holds a format, settings and a checksum.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    fs::File,
-    io::Read,
-    path::Path,
-};
+use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Context, Result, bail, ensure};
 use half::{bf16, f16, slice::HalfFloatSliceExt, vec::HalfFloatVecExt};
@@ -13,43 +8,10 @@ use safetensors::{Dtype, SafeTensors, tensor::TensorView};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 
-use crate::fingerprint;
+use crate::{ForeignWeights, Format, fingerprint, format::is_torch_file};
 
-/// Everything sits under one key, because the order of several would vary from one writing to the next.
+/// All metadata sits under one key. Several keys would be written in a random order, so equal files would differ.
 const METADATA_KEY: &str = "whyslide";
-
-/// A kind of file, and the newest version of it that this program knows.
-#[derive(Clone, Copy)]
-pub struct Format {
-    pub kind: &'static str,
-    pub version: u32,
-}
-
-fn start_of(path: &Path) -> Vec<u8> {
-    let mut start = Vec::new();
-    File::open(path).and_then(|file| file.take(256).read_to_end(&mut start)).ok();
-    start
-}
-
-impl Format {
-    /// Whether the file says that it is of this kind.
-    pub fn is_in(self, path: &Path) -> bool {
-        // The kind is the first thing in the metadata, which is the first thing in the file.
-        String::from_utf8_lossy(&start_of(path)).contains(&format!(r#"{{\"kind\":\"{}\""#, self.kind))
-    }
-
-    /// Fails if writing a file of this kind to `path` would destroy something of another kind.
-    pub fn check_destination(self, path: &Path) -> Result<()> {
-        ensure!(!path.is_dir(), "{} is a folder; name a file, such as NAME.safetensors", path.display());
-        ensure!(
-            start_of(path).is_empty() || self.is_in(path),
-            "{} exists and is not a {}, so it will not be replaced",
-            path.display(),
-            self.kind
-        );
-        Ok(())
-    }
-}
 
 #[derive(Serialize, Deserialize)]
 struct Header {
@@ -117,12 +79,12 @@ impl Tensors {
         Ok(())
     }
 
-    /// The tensors to which `rename` gives a name, under that name.
+    /// Renames every tensor, and drops those for which `rename` gives `None`.
     pub fn renamed(self, rename: impl Fn(&str) -> Option<String>) -> Self {
         Self(self.0.into_iter().filter_map(|(name, entry)| Some((rename(&name)?, entry))).collect())
     }
 
-    /// Takes in little-endian values of any type.
+    /// Adds a tensor of any type from its little-endian bytes.
     pub fn put_raw(&mut self, name: &str, dtype: Dtype, shape: &[usize], bytes: Vec<u8>) {
         self.0.insert(name.into(), Entry { dtype, shape: shape.into(), bytes });
     }
@@ -178,11 +140,13 @@ impl Tensors {
         )?)
     }
 
+    /// Reads a file of this format, and checks its checksum. A PyTorch state dict fails with [`ForeignWeights`].
     pub fn decode<Settings: DeserializeOwned>(file: &[u8], format: Format) -> Result<Decoded<Settings>> {
+        let foreign = ForeignWeights { expected: format.kind };
+        ensure!(!is_torch_file(file), foreign);
         let tensors = Self::parse(file)?;
         let (_, metadata) = SafeTensors::read_metadata(file)?;
-        let header = (metadata.metadata().as_ref().and_then(|entries| entries.get(METADATA_KEY)))
-            .with_context(|| format!("it holds tensors, but is not a whyslide {}", format.kind))?;
+        let header = (metadata.metadata().as_ref().and_then(|entries| entries.get(METADATA_KEY))).ok_or(foreign)?;
         let header: Header = serde_json::from_str(header).context("its header is damaged")?;
         ensure!(header.kind == format.kind, "it is a {}, not a {}", header.kind, format.kind);
         ensure!(
@@ -223,9 +187,25 @@ mod tests {
     }
 
     #[test]
+    fn pytorch_weights_are_not_called_damaged() {
+        let is_foreign = |file: &[u8]| Tensors::decode::<()>(file, FORMAT).err().unwrap().is::<ForeignWeights>();
+        let view = TensorView::new(Dtype::F32, vec![1], &[0; 4]).unwrap();
+        assert!(is_foreign(&safetensors::serialize([("conv1.weight", view)], None).unwrap()));
+        // These are the first bytes that `torch.save` writes, today and before PyTorch 1.6.
+        assert!(is_foreign(&[b"PK\x03\x04", &[0; 26][..], b"weights/data.pkl"].concat()));
+        assert!(is_foreign(b"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19"));
+
+        assert!(!is_foreign(&[b"PK\x03\x04", &[0; 26][..], b"features.npy"].concat()));
+        // A header of 640 bytes gives a safetensors file the first two bytes of a pickle.
+        assert!(failure(b"\x80\x02\0\0\0\0\0\0{}").contains("cut short"));
+    }
+
+    #[test]
     fn damage_is_named() {
         let mut file = sample(FORMAT);
-        (0..file.len()).for_each(|len| assert!(failure(&file[..len]).contains("cut short")));
+        for len in 0..file.len() {
+            assert!(failure(&file[..len]).contains("cut short"));
+        }
         *file.last_mut().unwrap() ^= 1;
         assert!(failure(&file).contains("checksum"));
         assert!(failure(&sample(Format { version: 2, ..FORMAT })).contains("newer whyslide"));

@@ -1,3 +1,5 @@
+//! Atomic writes: a file is written whole or not at all.
+
 use std::{
     fs,
     io::{self, BufWriter, Write},
@@ -11,7 +13,7 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
     fs::read(path).with_context(|| format!("cannot read {}", path.display()))
 }
 
-/// What a folder holds, by name.
+/// The paths in a folder, sorted by name.
 pub fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
     let paths =
         fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>());
@@ -25,7 +27,17 @@ pub fn write_whole(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     write_whole_with(path, |file| file.write_all(bytes.as_ref()))
 }
 
-/// [`write_whole`], for contents too large to hold in memory.
+/// Like [`write_whole`], but writes nothing at all if the file already has these contents.
+pub fn write_if_changed(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    let bytes = bytes.as_ref();
+    let has_same_size = path.metadata().is_ok_and(|file| file.len() == bytes.len() as u64);
+    if has_same_size && fs::read(path).is_ok_and(|contents| contents == bytes) {
+        return Ok(());
+    }
+    write_whole(path, bytes)
+}
+
+/// Like [`write_whole`], for contents too large to hold in memory.
 pub fn write_whole_with(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
     write_draft(path, fill, |draft| draft.persist(path).map(drop).map_err(|failure| failure.error))
 }
@@ -42,15 +54,35 @@ pub fn write_whole_if_absent(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()>
     )
 }
 
+/// Fails if [`write_whole`] could not write `path`. It leaves no file or folder behind.
+pub fn check_writable(path: &Path) -> Result<()> {
+    let check = || -> io::Result<()> {
+        if path.try_exists()? && path.metadata()?.permissions().readonly() {
+            return Err(io::Error::other("it is read-only"));
+        }
+        // Missing folders would be created, so the nearest one that exists is the one that must accept a new entry.
+        let nearest = folder_of(path).ancestors().find(|folder| folder.symlink_metadata().is_ok());
+        let probe = tempfile::tempfile_in(nearest.unwrap_or(Path::new(".")));
+        // The error's own text would name the temporary file.
+        probe.map(drop).map_err(|error| error.kind().into())
+    };
+    check().with_context(|| format!("cannot write {}", path.display()))
+}
+
+pub(crate) fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// Fills a temporary file beside `path`, which `place` then moves there.
 fn write_draft(
     path: &Path,
     fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     place: impl FnOnce(NamedTempFile) -> io::Result<()>,
 ) -> Result<()> {
     let write = || -> io::Result<()> {
-        let folder = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let folder = folder_of(path);
         fs::create_dir_all(folder)?;
-        // Made as any new file is, so that it gets the user's usual permissions.
+        // A temporary file is private by default. This one gets the user's usual permissions.
         let mut draft = tempfile::Builder::new().prefix(".draft").make_in(folder, |path| fs::File::create_new(path))?;
         let mut buffered = BufWriter::new(draft.as_file_mut());
         fill(&mut buffered)?;
