@@ -96,7 +96,8 @@ impl Evaluator {
         self.models.push(engine.model.clone());
         self.thresholds.push(engine.settings().threshold);
         progress.begin("Scoring", images.len());
-        self.overlap.extend(model.seen.overlap(&images.iter().map(|image| &image.listed).collect::<Vec<_>>())?);
+        let scored: Vec<_> = images.iter().map(|image| &image.listed).collect();
+        self.overlap.extend(model.seen.overlap(&scored, &scored)?);
         Ok(())
     }
 

@@ -67,7 +67,8 @@ impl Evaluator {
         let (header, patch) = (&model.header, model.header.recipe.sweep.patch);
         let loaded = load_bags(bags, header.pixel, patch)?;
         let truths = loaded.par_iter().map(|loaded| patch_truth(loaded, patch)).collect::<Result<Vec<_>>>()?;
-        self.overlap.extend(header.seen.overlap(&bags.iter().map(|bag| &bag.listed).collect::<Vec<_>>())?);
+        let [scored, others] = [bags, training].map(|bags| bags.iter().map(|bag| &bag.listed).collect::<Vec<_>>());
+        self.overlap.extend(header.seen.overlap(&scored, &others)?);
         self.baselines_saw_these |= training.iter().any(|bag| bags.contains(bag));
 
         // Baselines that learn need both classes.

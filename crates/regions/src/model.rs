@@ -15,18 +15,19 @@ use crate::{
     clusters::{self, Cluster},
 };
 
-/// All but the network's weights.
+/// Everything in a model except the network's weights.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Header {
     pub recipe: Recipe,
     /// The names of the negative and the positive class.
     pub classes: [String; 2],
-    /// What inputs are resampled to; `None` if the training images had no scale.
+    /// The pixel size that inputs are resampled to, or `None` if the training images had no scale.
     pub pixel: Option<Microns>,
     /// The width and height of the largest training image.
     pub largest: (u32, u32),
     pub(crate) axis: Axis,
     pub(crate) clusters: Vec<Cluster>,
+    /// The training provenance: which images the model was trained on.
     pub seen: Provenance,
 }
 
@@ -39,7 +40,8 @@ pub struct Model {
 }
 
 impl Model {
-    pub const FORMAT: Format = Format { kind: "region model", version: 1 };
+    /// Version 2 no longer stores hashes of case names, which a reader of version 1 requires.
+    pub const FORMAT: Format = Format { kind: "region model", version: 2 };
 
     pub fn open(path: &Path) -> Result<Self> {
         Self::decode(&whyslide_store::read(path)?)
@@ -60,7 +62,7 @@ impl Model {
         Ok(Self { weights: Weights::load(layers, &tensors, "")?, header, hash: checksum })
     }
 
-    /// Never replaces a file of another kind.
+    /// Writes the model. It never replaces a file of another kind.
     pub fn save(&self, path: &Path) -> Result<()> {
         Self::FORMAT.check_destination(path)?;
         whyslide_store::write_whole(path, self.encode()?)
