@@ -186,7 +186,7 @@ def main() -> None:
             ]:
                 times[work][who].append(spent)
     ours = json.loads(run(bench))
-    print(f"{THREADS} threads, {ours['vector bits']}-bit vectors, {'int8' if ours['in bytes'] else 'f32'}; ", end="")
+    print(f"{THREADS} threads, {ours['vector bits']}-bit vectors, {'int8' if ours['int8'] else 'f32'}; ", end="")
     print(f"PyTorch {torch.__version__}, ONNX Runtime {onnxruntime.__version__}\n")
     print_tables({work: {who: statistics.median(each) for who, each in row.items()} for work, row in times.items()})
 

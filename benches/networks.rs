@@ -30,11 +30,14 @@ fn pixels(count: usize, side: usize) -> Vec<u8> {
 
 fn main() -> anyhow::Result<()> {
     let model = starter_model()?.into_two_stage().expect("the starter model is the default detector");
-    let (finder, classifier) = (Frozen::new(&model.finder), Frozen::new(&model.classifier));
-    let (schedule, normalisation) = (Schedule::new(100, 1e-5, 0.1), model.settings.normalisation);
+    let finder = Frozen::new(&model.finder);
+    let classifier = Frozen::new(&model.classifier);
+    let schedule = Schedule::new(100, 1e-5, 0.1);
+    let normalisation = model.settings.normalisation;
     let [mut finder_trainer, mut classifier_trainer] =
         [model.finder, model.classifier].map(|weights| Trainer::new(weights, schedule));
-    let (tile, crops) = (pixels(1, 1024), pixels(12, 96));
+    let tile = pixels(1, 1024);
+    let crops = pixels(12, 96);
     let [collages, cells] =
         [(24, 64), (48, 96)].map(|(count, side)| image_batch(&pixels(count, side), side, side, normalisation));
     // As in detection, each thread takes a tile or a batch of its own. The time is for one of them.
@@ -45,7 +48,7 @@ fn main() -> anyhow::Result<()> {
     let times = rayon::scope(|_| {
         json!({
             "vector bits": whyslide_nn::vector_bits(),
-            "in bytes": whyslide_nn::supports_int8(),
+            "int8": whyslide_nn::supports_int8(),
             "finder": shared(&|| finder::infer(&finder, Images { pixels: &tile, height: 1024, width: 1024, normalisation })),
             "classifier": shared(&|| classifier::infer(&classifier, &crops, normalisation)),
             "finder step": median_seconds(|| {

@@ -14,7 +14,8 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> Result<()> {
     let folder = PathBuf::from(env::args().nth(1).context("this is run by benches/python.py")?);
-    let (pool, counter) = (whyslide::thread_pool(None)?, Counter::new(Default::default())?);
+    let pool = whyslide::thread_pool(None)?;
+    let counter = Counter::new(Default::default())?;
     let mapper = Arc::new(Mapper::new(&Model::open(&folder.join("regions.safetensors"))?));
     let prototypes = Prototypes::open(folder.join("library.safetensors"))?;
     let slide = Image::open(folder.join("slide.svs"), GivenScale::default())?;
@@ -22,13 +23,16 @@ fn main() -> Result<()> {
         let bytes = fs::read(folder.join(name))?;
         anyhow::Ok(bytes.as_chunks().0.iter().map(|&bytes| f32::from_ne_bytes(bytes)).collect::<Vec<_>>())
     };
-    let (features, scores, length) = (floats("features")?, floats("scores")?, prototypes.library().features);
+    let features = floats("features")?;
+    let scores = floats("scores")?;
+    let length = prototypes.library().features;
     let origin = Point { x: 0., y: 0. };
 
     for line in io::stdin().lines() {
         let line = line?;
         let (work, size) = line.split_once(' ').context("a line is \"work size\"")?;
-        let (side, count): (u32, usize) = (size.parse()?, size.parse()?);
+        let side: u32 = size.parse()?;
+        let count: usize = size.parse()?;
         let pixels = matches!(work, "detect" | "map").then(|| slide.read(origin, (side, side), None)).transpose()?;
         let image = |pixels: Option<RgbImage>| Image::from_pixels(pixels.expect("they were read"), Some(0.25));
         let rows = || Rows { features: &features[..count * length], length, scores: Some(&scores[..count]) };

@@ -12,7 +12,8 @@ fn main() -> anyhow::Result<()> {
     let [_, path, side] = &env::args().collect::<Vec<_>>()[..] else {
         anyhow::bail!("this is run by benches/slides.py")
     };
-    let (start, side) = (Instant::now(), side.parse()?);
+    let start = Instant::now();
+    let side = side.parse()?;
     let slide = Pyramid::open(&PathBuf::from(path), GivenScale::default())?.with_scale(Scale::square(1.));
     let whole = slide.whole(Microns(slide.scale().x));
     let corners: Vec<(u32, u32)> =

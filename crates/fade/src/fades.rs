@@ -1,4 +1,4 @@
-//! What one sweep shows a model of one image.
+//! The faded images that a sweep shows to a model.
 
 use crate::{Axis, Direction, Edit, Embedding, Fill, Image, Rect, Sweep};
 
@@ -7,8 +7,8 @@ pub(crate) struct Fades<'a> {
     image: &'a Image,
     blurred: Option<Image>,
     colour: [f32; 3],
-    /// The values of t at which one patch's image differs from another's.
-    pub moving: Vec<f32>,
+    /// The values of t at which each patch needs an image of its own. At any other, all patches share one image.
+    pub own_levels: Vec<f32>,
 }
 
 impl<'a> Fades<'a> {
@@ -19,19 +19,20 @@ impl<'a> Fades<'a> {
             Fill::White => [255.; 3],
             Fill::Black | Fill::Blur => [0.; 3],
         };
-        let moving = match sweep.direction {
+        let own_levels = match sweep.direction {
             Direction::Out => 0..sweep.steps - 1,
             Direction::In => usize::from(blurred.is_none())..sweep.steps,
         };
-        Self { sweep, image, blurred, colour, moving: sweep.levels()[moving].into() }
+        Self { sweep, image, blurred, colour, own_levels: sweep.levels()[own_levels].into() }
     }
 
-    /// The measure changes nothing that the model is shown.
+    /// Switches to a sweep that differs only in its measure, which does not affect the images.
     pub fn measured_by(self, sweep: &'a Sweep) -> Self {
         Self { sweep, ..self }
     }
 
-    /// The image at which every patch's fade starts: the whole one, or the empty one of a plain fill.
+    /// The image at which every patch's fade starts: the whole image, or an empty one. A fade into a blurred image has
+    /// none.
     pub fn shared(&self) -> Option<Image> {
         match self.sweep.direction {
             Direction::Out => Some(self.image.clone()),
@@ -41,12 +42,13 @@ impl<'a> Fades<'a> {
         }
     }
 
-    /// The patch at each moving value of t.
+    /// The faded patch at each of `own_levels`.
     pub fn of(&self, rect: Rect) -> impl Iterator<Item = Edit> {
         let rect = if self.sweep.direction == Direction::In { rect.grown_to(self.sweep.patch) } else { rect };
         let plain = || Image::plain(rect.width, rect.height, self.colour);
-        let (patch, fill) = (self.image.crop(rect), self.blurred.as_ref().map_or_else(plain, |all| all.crop(rect)));
-        self.moving.iter().map(move |&t| Edit { rect, pixels: patch.faded(&fill, t) })
+        let patch = self.image.crop(rect);
+        let fill = self.blurred.as_ref().map_or_else(plain, |all| all.crop(rect));
+        self.own_levels.iter().map(move |&t| Edit { rect, pixels: patch.faded(&fill, t) })
     }
 
     /// A patch's shape function, from the embeddings of the shared image and of its own.

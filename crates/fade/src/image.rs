@@ -1,3 +1,5 @@
+//! RGB images in `f32`, and rectangles in them.
+
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,7 +18,7 @@ impl Rect {
         (x < right && y < bottom).then(|| Self { x, y, width: right - x, height: bottom - y })
     }
 
-    /// A patch that an image's right or bottom edge cut short, grown back inwards to a full square.
+    /// Extends a patch left and up to a full square, if the image's right or bottom edge cut it short.
     pub fn grown_to(self, side: usize) -> Self {
         Self { x: self.x + self.width - side, y: self.y + self.height - side, width: side, height: side }
     }
@@ -48,7 +50,7 @@ impl Image {
         Self { width, height, values: bytes.iter().copied().map(f32::from).collect() }
     }
 
-    /// The values of images laid end to end.
+    /// The values of all the images, one image after another.
     pub fn stacked(images: &[Self]) -> Vec<f32> {
         images.iter().map(|image| &image.values[..]).collect::<Vec<_>>().concat()
     }
@@ -78,7 +80,7 @@ impl Image {
         [0, 1, 2].map(|channel| (sum(channel) / (self.width * self.height) as f64) as f32)
     }
 
-    /// The mean over a square that reaches `radius` pixels either way, cut off at the edges.
+    /// A box blur that reaches `radius` pixels each way. At the edges it averages only the pixels inside the image.
     pub(crate) fn blurred(&self, radius: usize) -> Self {
         let along = |values: &[f32], step: usize, length: usize| -> Vec<f32> {
             let mean = |index: usize| {

@@ -1,13 +1,13 @@
-//! The sweep for a model that lives elsewhere: one that may fail, and must be called from one thread, in batches.
+//! The sweep for a user's own model, such as a Python function. It is called from one thread, in batches, and may fail.
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
 use crate::{Axis, Direction, Edit, Embedding, Fill, Image, Measure, Rect, Shapes, Summary, Sweep, fades::Fades, grid};
 
-/// As in the reports.
-const AGAINST: [f32; 3] = [213., 94., 0.];
-const FOR: [f32; 3] = [0., 114., 178.];
+/// The colours of negative and positive scores, as in the reports.
+const NEGATIVE_COLOUR: [f32; 3] = [213., 94., 0.];
+const POSITIVE_COLOUR: [f32; 3] = [0., 114., 178.];
 const OPACITY: f32 = 0.75;
 
 /// How to make a [`FadeMap`].
@@ -15,13 +15,13 @@ const OPACITY: f32 = 0.75;
 pub struct Options {
     /// The side of a patch in pixels.
     pub patch: usize,
-    /// How many values of t.
+    /// The number of values of t, from all fill to the patch as it is.
     pub steps: usize,
     pub fill: Fill,
     pub direction: Direction,
     pub summary: Summary,
-    /// The output to follow, with its sign. Without one, a model's only output is followed, and of several the
-    /// distance that they move together.
+    /// The index of the output whose signed change is measured. By default that is a model's only output. If it has
+    /// several, the default measures the distance that the whole vector moves.
     pub target: Option<usize>,
     /// The most images that the model gets at once.
     pub batch_size: usize,
@@ -45,14 +45,14 @@ impl Default for Options {
 #[derive(Clone, Debug, PartialEq)]
 pub struct FadeMap {
     pub sweep: Sweep,
-    /// Row by row.
+    /// The patches, row by row.
     pub patches: Vec<Rect>,
     pub shapes: Shapes,
     pub scores: Vec<f32>,
 }
 
 impl FadeMap {
-    /// `embed` gives a vector for each image of a batch. It is also told the share of the work that they are.
+    /// `embed` gives a vector for each image of a batch. Its second argument is the batch's share of all the work.
     ///
     /// ```
     /// use whyslide_fade::{FadeMap, Fill, Image, Options};
@@ -79,13 +79,15 @@ impl FadeMap {
         );
         ensure!(batch_size > 0, "a batch needs at least one image");
 
-        let (fades, patches) = (Fades::new(&sweep, image), grid(width, height, patch));
+        let fades = Fades::new(&sweep, image);
+        let patches = grid(width, height, patch);
         let seen = |edit: Edit| match direction {
-            Direction::Out => edit.seen_through(image, image.bounds()),
+            Direction::Out => edit.applied_within(image, image.bounds()),
             Direction::In => edit.pixels,
         };
         let shared = fades.shared();
-        let (leading, own) = (usize::from(shared.is_some()), patches.len() * fades.moving.len());
+        let leading = usize::from(shared.is_some());
+        let own = patches.len() * fades.own_levels.len();
         let mut images = shared.into_iter().chain(patches.iter().flat_map(|&rect| fades.of(rect).map(seen)));
         let mut embeddings = Vec::new();
         while let batch @ [_, ..] = &images.by_ref().take(batch_size).collect::<Vec<_>>()[..] {
@@ -100,21 +102,25 @@ impl FadeMap {
         let positive = (0..outputs).map(|output| f32::from(Some(output) == target)).collect();
         let axis = Axis { negative: vec![0.; outputs], positive };
         let sweep = Sweep { measure: if target.is_some() { Measure::Position } else { Measure::Distance }, ..sweep };
-        let (fades, (shared, own)) = (fades.measured_by(&sweep), embeddings.split_at(leading));
+        let fades = fades.measured_by(&sweep);
+        let (shared, own) = embeddings.split_at(leading);
         let shapes: Shapes =
-            own.chunks(fades.moving.len()).map(|own| fades.shape(&axis, shared.first(), own)).collect();
+            own.chunks(fades.own_levels.len()).map(|own| fades.shape(&axis, shared.first(), own)).collect();
         Ok(Self { scores: shapes.iter().map(|shape| sweep.score(shape)).collect(), sweep, patches, shapes })
     }
 
     /// The image in grey, blue where a patch raises the target or moves the outputs, and orange where it lowers it.
     pub fn painted_on(&self, image: &Image) -> Image {
         let strongest = self.scores.iter().fold(f32::MIN_POSITIVE, |most, score| most.max(score.abs()));
-        let (mut result, patch) = (image.clone(), self.sweep.patch);
+        let mut result = image.clone();
+        let patch = self.sweep.patch;
         for (index, pixel) in result.values.as_chunks_mut::<3>().0.iter_mut().enumerate() {
             let score =
                 self.scores[index / image.width / patch * image.width.div_ceil(patch) + index % image.width / patch];
-            let (grey, cover) = (pixel.iter().sum::<f32>() / 3., OPACITY * score.abs() / strongest);
-            *pixel = if score < 0. { AGAINST } else { FOR }.map(|tint| grey + cover * (tint - grey));
+            let grey = pixel.iter().sum::<f32>() / 3.;
+            let alpha = OPACITY * score.abs() / strongest;
+            *pixel =
+                if score < 0. { NEGATIVE_COLOUR } else { POSITIVE_COLOUR }.map(|colour| grey + alpha * (colour - grey));
         }
         result
     }

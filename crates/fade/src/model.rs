@@ -1,8 +1,10 @@
+//! What the sweep needs from a model.
+
 use crate::{Image, Rect};
 
 pub type Embedding = Vec<f32>;
 
-/// Pixel values held at once for full passes.
+/// The most pixel values in one batch of full passes.
 const MOST_VALUES: usize = 1 << 22;
 
 /// New pixels for one rectangle of an image.
@@ -13,7 +15,7 @@ pub struct Edit {
 
 impl Edit {
     /// What the part `window` of `base` looks like after this edit.
-    pub fn seen_through(&self, base: &Image, window: Rect) -> Image {
+    pub fn applied_within(&self, base: &Image, window: Rect) -> Image {
         let mut seen = base.crop(window);
         if let Some(shared) = self.rect.intersection(window) {
             let source = Rect { x: shared.x - self.rect.x, y: shared.y - self.rect.y, ..shared };
@@ -27,7 +29,7 @@ impl Edit {
 }
 
 pub trait Model: Sync {
-    /// The images are all of one size.
+    /// Embeds a batch of images, which all have the same size.
     fn embed(&self, images: &[Image]) -> Vec<Embedding>;
 
     /// A model that can update its embedding for a small change, without a full pass, overrides this.
@@ -40,11 +42,11 @@ pub trait Model: Sync {
 pub trait Editor: Sync {
     fn unedited(&self) -> Embedding;
 
-    /// One embedding for each edit, made alone.
+    /// The embedding after each edit. Every edit is applied on its own to the unedited image.
     fn edited(&self, edits: &[Edit]) -> Vec<Embedding>;
 }
 
-/// The editor that any model has: it runs the whole model on each edited image.
+/// The default editor, which runs the whole model on each edited image.
 pub struct FullPasses<'a, M: ?Sized> {
     pub model: &'a M,
     pub base: &'a Image,
@@ -58,7 +60,7 @@ impl<M: Model + ?Sized> Editor for FullPasses<'_, M> {
     fn edited(&self, edits: &[Edit]) -> Vec<Embedding> {
         let embed = |edits: &[Edit]| {
             self.model
-                .embed(&edits.iter().map(|edit| edit.seen_through(self.base, self.base.bounds())).collect::<Vec<_>>())
+                .embed(&edits.iter().map(|edit| edit.applied_within(self.base, self.base.bounds())).collect::<Vec<_>>())
         };
         edits.chunks(MOST_VALUES.div_ceil(self.base.values.len())).flat_map(embed).collect()
     }

@@ -1,11 +1,12 @@
+//! The settings of a fade sweep, and how a patch is scored.
+//!
+//! A patch is blended with a fill, from t = 0 (all fill) to t = 1 (unchanged). A measure of the model's embedding, as a
+//! function of t, is the patch's shape function. A summary of that function is the patch's score.
+
 use anyhow::{Result, ensure};
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::{Embedding, Fill, Image, Model, Rect, fades::Fades};
-
-/// Patches that go to the model together.
-const PATCHES_AT_ONCE: usize = 16;
+use crate::{Embedding, Fill, Rect};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -19,9 +20,9 @@ pub enum Direction {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Measure {
-    /// From the embedding where the fade starts: that of the whole image, or of the empty one.
+    /// The distance from the embedding at the start of the fade: that of the whole image, or of the empty one.
     Distance,
-    /// Along the [`Axis`], with its sign.
+    /// The signed position along the [`Axis`].
     Position,
 }
 
@@ -54,16 +55,13 @@ impl Axis {
 pub struct Sweep {
     /// The side of a patch in pixels.
     pub patch: usize,
-    /// s: how many values of t, from 0 (all fill) to 1 (the patch as it is).
+    /// The number of values of t, from 0 (all fill) to 1 (the patch as it is). The paper calls it s.
     pub steps: usize,
     pub fill: Fill,
     pub direction: Direction,
     pub measure: Measure,
     pub summary: Summary,
 }
-
-/// For each patch, row by row, the measure at each of [`Sweep::levels`].
-pub type Shapes = Vec<Vec<f32>>;
 
 /// The patches of an image, row by row. Those at the right and bottom edges may be cut short.
 pub fn grid(width: usize, height: usize, patch: usize) -> Vec<Rect> {
@@ -85,31 +83,9 @@ impl Sweep {
         Ok(())
     }
 
-    /// The values of t, cut to two decimals as the paper's 0.33 and 0.66 are.
+    /// The values of t. They are truncated to two decimals, which gives the paper's 0.33 and 0.66.
     pub fn levels(&self) -> Vec<f32> {
         (0..self.steps).map(|step| (100 * step / (self.steps - 1)) as f32 / 100.).collect()
-    }
-
-    /// The image must be at least one patch wide and high. Also gives its own embedding, if the sweep needed that.
-    pub fn shapes(&self, model: &(impl Model + ?Sized), axis: &Axis, image: &Image) -> (Shapes, Option<Embedding>) {
-        let (fades, patches) = (Fades::new(self, image), grid(image.width, image.height, self.patch));
-        let editor = (self.direction == Direction::Out).then(|| model.editor(image));
-        let shared = match &editor {
-            Some(editor) => Some(editor.unedited()),
-            None => fades.shared().map(|empty| model.embed(&[empty]).remove(0)),
-        };
-        let of_group = |rects: &[Rect]| {
-            let edits = rects.iter().flat_map(|&rect| fades.of(rect));
-            let embeddings = match &editor {
-                Some(editor) => editor.edited(&edits.collect::<Vec<_>>()),
-                None => model.embed(&edits.map(|edit| edit.pixels).collect::<Vec<_>>()),
-            };
-            embeddings
-                .chunks(fades.moving.len())
-                .map(|fade| fades.shape(axis, shared.as_ref(), fade))
-                .collect::<Vec<_>>()
-        };
-        (patches.par_chunks(PATCHES_AT_ONCE).flat_map_iter(of_group).collect(), editor.and(shared))
     }
 
     pub(crate) fn measured(&self, axis: &Axis, start: &[f32], embedding: &[f32]) -> f32 {
@@ -119,8 +95,8 @@ impl Sweep {
         }
     }
 
-    /// One number for a shape function: the larger, the more the patch matters (by distance), or the more it
-    /// speaks for the positive class (by position).
+    /// Summarises a shape function. With [`Measure::Distance`], a larger score means that the patch matters more. With
+    /// [`Measure::Position`], it means more evidence for the positive class.
     pub fn score(&self, shape: &[f32]) -> f32 {
         let levels = self.levels();
         let signed = match self.summary {

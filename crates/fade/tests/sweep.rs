@@ -53,7 +53,8 @@ fn every_setting_gives_what_it_should() {
 #[test]
 fn batches_of_any_size_give_the_sweeps_own_shapes() {
     let bytes: Vec<u8> = (0..7 * 5 * 3_u32).map(|index| (index * index % 251) as u8).collect();
-    let (image, axis) = (Image::from_bytes(7, 5, &bytes), Axis { negative: vec![0.], positive: vec![1.] });
+    let image = Image::from_bytes(7, 5, &bytes);
+    let axis = Axis { negative: vec![0.], positive: vec![1.] };
     for fill in [Fill::Black, Fill::White, Fill::Mean, Fill::Blur] {
         for (direction, batch_size) in
             [(Direction::Out, 1), (Direction::Out, 5), (Direction::In, 2), (Direction::In, 99)]

@@ -1,22 +1,23 @@
-//! Rows that are weighted sums of other rows: upsampling, RoIAlign and picking pixels are all this.
+//! A sparse matrix product: each output row is a weighted sum of a few input rows. Upsampling, RoIAlign and gathering
+//! pixels are all done this way.
 
 use rayon::prelude::*;
 use rten_simd::ops::{BitOps, NumOps};
 
 use crate::{
-    buffer::{Output, written},
+    buffer::{Output, build_uninit},
     simd::{MAX_LANES, vectorised},
 };
 
-/// Channels summed at once, in registers.
+/// The most channels that are summed at once, in registers.
 const RUN: usize = 4 * MAX_LANES;
 const JOB_ROWS: usize = 196;
 
-/// For each output row, the input rows that it takes and their weights.
+/// A sparse matrix in compressed rows. A tap is the index of an input row and its weight.
 #[derive(Clone, Debug, Default)]
 pub struct Blend {
     taps: Vec<(u32, f32)>,
-    /// Where each row's taps end.
+    /// For each output row, the index in `taps` at which its taps end.
     ends: Vec<usize>,
 }
 
@@ -30,17 +31,21 @@ impl Blend {
         self.ends.len()
     }
 
-    /// The input rows that an output row takes, with their weights.
+    /// The taps of one output row.
     #[inline(always)]
     pub fn taps_of(&self, row: usize) -> &[(u32, f32)] {
         &self.taps[row.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[row]]
     }
 
-    /// The blend that carries a gradient back to `inputs` rows.
+    /// The transposed matrix, which maps the output's gradient to that of an input with `inputs` rows.
     pub fn transposed(&self, inputs: usize) -> Self {
         let mut ends = vec![0; inputs + 1];
-        self.taps.iter().for_each(|&(input, _)| ends[input as usize + 1] += 1);
-        (0..inputs).for_each(|input| ends[input + 1] += ends[input]);
+        for &(input, _) in &self.taps {
+            ends[input as usize + 1] += 1;
+        }
+        for input in 0..inputs {
+            ends[input + 1] += ends[input];
+        }
         let mut taps = vec![(0, 0.); self.taps.len()];
         for row in 0..self.rows() {
             for &(input, weight) in self.taps_of(row) {
@@ -52,7 +57,7 @@ impl Blend {
         Self { taps, ends }
     }
 
-    /// `channels` must be a multiple of 64.
+    /// Multiplies the matrix by `input`, whose rows have `channels` values. That must be a multiple of 64.
     #[allow(unsafe_code)]
     pub fn apply(&self, input: &[f32], channels: usize) -> Vec<f32> {
         assert!(channels > 0 && channels.is_multiple_of(RUN));
@@ -61,7 +66,7 @@ impl Blend {
             jobs.for_each(|(job, output)| blend_rows(self, job * JOB_ROWS, input, channels, output));
         };
         // SAFETY: `blend_rows` writes every run of channels of every row that it is given.
-        unsafe { written(self.rows() * channels, write) }
+        unsafe { build_uninit(self.rows() * channels, write) }
     }
 }
 

@@ -12,12 +12,12 @@ use crate::simd::MAX_LANES;
 
 pub(crate) type Output = [MaybeUninit<f32>];
 
-/// A vector of `len` values, without the extra pass over memory that zeroing it first would cost.
+/// Builds a vector of `len` values in uninitialised memory, which saves the pass that zeroing it would cost.
 ///
 /// # Safety
 /// `write` must write every element. Debug builds start from NaN, so the tests expose one that it misses.
 #[allow(unsafe_code)]
-pub(crate) unsafe fn written(len: usize, write: impl FnOnce(&mut Output)) -> Vec<f32> {
+pub(crate) unsafe fn build_uninit(len: usize, write: impl FnOnce(&mut Output)) -> Vec<f32> {
     let mut values = Vec::with_capacity(len);
     let spare = &mut values.spare_capacity_mut()[..len];
     if cfg!(debug_assertions) {
@@ -29,20 +29,21 @@ pub(crate) unsafe fn written(len: usize, write: impl FnOnce(&mut Output)) -> Vec
     values
 }
 
-/// Zeroed bytes, each part of which `write` is given while the zeroing still has it in cache.
+/// Builds `len` bytes in parallel. Each part is zeroed and handed to `write` at once, while it is still in cache.
 #[allow(unsafe_code)]
 pub(crate) fn bytes_in_parts(len: usize, part: usize, write: impl Fn(usize, &mut [u8]) + Sync) -> Vec<u8> {
     let mut bytes = Vec::with_capacity(len);
     bytes.spare_capacity_mut()[..len].par_chunks_mut(part).enumerate().for_each(|(index, part)| {
         part.fill(MaybeUninit::new(0));
-        // SAFETY: just filled.
+        // SAFETY: the line above initialised every byte of the part.
         write(index, unsafe { part.assume_init_mut() });
     });
-    // SAFETY: the parts cover that many bytes.
+    // SAFETY: the parts together cover `len` bytes.
     unsafe { bytes.set_len(len) };
     bytes
 }
 
+/// The number of scratch buffers that each thread keeps for reuse.
 const MOST_SPARE: usize = 8;
 
 thread_local!(static SPARE: RefCell<Vec<Vec<f32>>> = const { RefCell::new(Vec::new()) });

@@ -3,85 +3,94 @@
 use rayon::prelude::*;
 
 use crate::{
-    Conv, Finish, Window,
-    buffer::{Output, Scratch, written},
-    conv::transpose,
+    Conv, Epilogue, Window,
+    buffer::{Output, Scratch, build_uninit},
     direct::{copy_panel, write_panel},
-    gemm::{Gathered, PANEL, Panel, Panels, Store, multiply, multiply_fetching, steps},
-    lookahead::Lookahead,
+    gemm::{Gathered, PANEL, Panel, Panels, Store, multiply, multiply_prefetching, strided_offsets, transpose},
+    prefetch::Prefetcher,
 };
 
-/// Rows multiplied at once: their results fit the first-level cache.
+/// Rows multiplied at once. Their results fit in the L1 cache.
 const BLOCK: usize = 48;
-/// Terms summed at once, so that their share of the input and of a panel stay in the second-level cache.
+/// Terms summed at once, so that the parts of the input and of the panel that they use stay in the L2 cache.
 const DEPTH: usize = 512;
-/// Weights up to this many stay in the second-level cache. More are streamed, and each fetch must serve more rows.
+/// This many weights stay in the L2 cache. More are streamed from memory, so a job then takes more rows.
 const CACHED_WEIGHTS: usize = 128 * 1024;
+/// The most rows in a job when the weights are streamed.
 const MOST_BAND: usize = 4 * BLOCK;
-/// The weight gradient is cut into jobs of this many inputs, and summed over this many pixels at once.
+/// A job of the weight gradient covers about this many inputs.
 const GRADIENT_INPUTS: usize = 192;
+/// The weight gradient is summed over this many pixels at once.
 const GRADIENT_PIXELS: usize = 256;
 
 pub(crate) fn suits(Conv { input, .. }: Conv) -> bool {
     input.padding == 0 && (input.kernel == 1 || (input.height, input.width) == (input.kernel, input.kernel))
 }
 
-/// Whether the windows lie end to end, so that the input is itself the matrix. Fewer weights than that leave the
-/// gradients' jobs too few.
+/// Whether the gradients are plain matrix products too. The windows must tile the input exactly, so that the input is
+/// itself the matrix, and be deep enough to be split into several jobs.
 pub(crate) fn suits_gradients(shape: Conv) -> bool {
     suits(shape) && shape.input.out_pixels() * shape.depth() == shape.input.len() && shape.depth() >= 2 * PANEL
 }
 
-/// Where an output pixel's window starts.
-fn start_of(window: Window, pixel: usize) -> usize {
-    let (row, x) = (pixel / window.out_width(), pixel % window.out_width());
-    let (image, y) = (row / window.out_height(), row % window.out_height());
+/// The index in the input at which an output pixel's window starts.
+fn window_start(window: Window, pixel: usize) -> usize {
+    let row = pixel / window.out_width();
+    let x = pixel % window.out_width();
+    let image = row / window.out_height();
+    let y = row % window.out_height();
     image * window.image_len() + (y * window.width + x) * window.stride * window.channels
 }
 
-/// Rows per job: near `most`, in whole register blocks, and in as many jobs as keep all threads equally busy.
-fn band_of(rows: usize, most: usize) -> usize {
+/// The rows per job: about `most`, a multiple of the six rows of a register block, and chosen so that all threads get
+/// equally many jobs.
+fn rows_per_job(rows: usize, most: usize) -> usize {
     rows.div_ceil(rows.div_ceil(most).next_multiple_of(rayon::current_num_threads())).next_multiple_of(6)
 }
 
-pub(crate) fn forward(shape: Conv, input: &[f32], weights: &Panels, finish: Finish, output: &mut Output) {
-    let (depth, outputs) = (shape.depth(), shape.outputs);
+pub(crate) fn forward(shape: Conv, input: &[f32], weights: &Panels, epilogue: Epilogue, output: &mut Output) {
+    let depth = shape.depth();
+    let outputs = shape.outputs;
     let is_streamed = depth * outputs > CACHED_WEIGHTS;
-    let band = band_of(shape.input.out_pixels(), if is_streamed { MOST_BAND } else { BLOCK });
-    let (terms, panels) = (steps(DEPTH.min(depth), 1), weights.iter().collect::<Vec<_>>());
+    let band = rows_per_job(shape.input.out_pixels(), if is_streamed { MOST_BAND } else { BLOCK });
+    let terms = strided_offsets(DEPTH.min(depth), 1);
+    let panels = weights.iter().collect::<Vec<_>>();
     let is_deep = depth > DEPTH;
     output.par_chunks_mut(band * outputs).enumerate().for_each(|(job, output)| {
-        let (first_row, rows) = (job * band, output.len() / outputs);
-        let finish = finish.skip(first_row * outputs);
-        let starts: Vec<usize> = (first_row..first_row + rows).map(|pixel| start_of(shape.input, pixel)).collect();
+        let first_row = job * band;
+        let rows = output.len() / outputs;
+        let epilogue = epilogue.skip(first_row * outputs);
+        let starts: Vec<usize> = (first_row..first_row + rows).map(|pixel| window_start(shape.input, pixel)).collect();
         let mut sums = Scratch::new(if is_deep { panels.len() * rows } else { BLOCK } * PANEL);
-        let mut ahead = Lookahead::default();
+        let mut prefetcher = Prefetcher::default();
         if !is_streamed {
-            ahead.add(input.as_ptr().wrapping_add(start_of(shape.input, first_row + rows)), rows * depth);
+            prefetcher.add(input.as_ptr().wrapping_add(window_start(shape.input, first_row + rows)), rows * depth);
         }
         for from in (0..depth).step_by(DEPTH) {
             let to = depth.min(from + DEPTH);
             if to < depth {
                 let next = |start: &usize| input.as_ptr().wrapping_add(start + to);
-                starts.iter().rev().for_each(|start| ahead.add(next(start), DEPTH.min(depth - to)));
+                starts.iter().rev().for_each(|start| prefetcher.add(next(start), DEPTH.min(depth - to)));
             } else if !is_streamed || depth < DEPTH {
-                ahead.add(output.as_ptr().cast(), output.len());
-                finish.residual.into_iter().for_each(|residual| ahead.add(residual.as_ptr(), output.len()));
+                prefetcher.add(output.as_ptr().cast(), output.len());
+                if let Some(residual) = epilogue.residual {
+                    prefetcher.add(residual.as_ptr(), output.len());
+                }
             }
             for (index, &(first, Panel { values, width })) in panels.iter().enumerate() {
                 if is_streamed {
                     let (next, from) = panels.get(index + 1).map_or((panels[0].1, to % depth), |next| (next.1, from));
-                    ahead.add(next.values[from * next.width..].as_ptr(), terms.len() * next.width);
+                    prefetcher.add(next.values[from * next.width..].as_ptr(), terms.len() * next.width);
                 }
                 let panel = Panel { values: &values[from * width..], width };
                 for (block, starts) in starts.chunks(BLOCK).enumerate() {
                     let sums = &mut sums[if is_deep { (index * rows + block * BLOCK) * PANEL } else { 0 }..];
                     let windows = Gathered { values: &input[from..], rows: starts, depth: &terms[..to - from] };
-                    multiply_fetching(windows, panel, sums, Store::summing(from == 0), &mut ahead);
+                    multiply_prefetching(windows, panel, sums, Store::summing(from == 0), &mut prefetcher);
                     if to == depth {
                         let at = block * BLOCK * outputs;
                         let output = &mut output[at..][..starts.len() * outputs];
-                        write_panel(Panel { values: sums, width }, first, outputs, finish.skip(at), output);
+                        write_panel(Panel { values: sums, width }, first, outputs, epilogue.skip(at), output);
                     }
                 }
             }
@@ -91,7 +100,8 @@ pub(crate) fn forward(shape: Conv, input: &[f32], weights: &Panels, finish: Fini
 
 #[allow(unsafe_code)]
 pub(crate) fn input_gradient(shape: Conv, weights: &[f32], gradient: &[f32]) -> Vec<f32> {
-    let (depth, outputs) = (shape.depth(), shape.outputs);
+    let depth = shape.depth();
+    let outputs = shape.outputs;
     let fill = |first: usize, width: usize, panel: &mut [f32]| {
         let mut rows = Scratch::new(width * outputs);
         let given = &weights[first * outputs..depth.min(first + width) * outputs];
@@ -103,19 +113,26 @@ pub(crate) fn input_gradient(shape: Conv, weights: &[f32], gradient: &[f32]) -> 
     let transposed = Panels::new(depth, |width| outputs * width, fill);
     let reverse = Conv { input: Window::new([shape.input.out_pixels(), 1, 1, outputs], 1, 1, 0), outputs: depth };
     // SAFETY: `forward` cuts the output into rows, and writes every panel of channels of each.
-    unsafe { written(shape.input.len(), |output| forward(reverse, gradient, &transposed, Finish::default(), output)) }
+    unsafe {
+        build_uninit(shape.input.len(), |output| forward(reverse, gradient, &transposed, Epilogue::default(), output))
+    }
 }
 
 #[allow(unsafe_code)]
 pub(crate) fn weight_gradient(shape: Conv, input: &[f32], gradient: &[f32]) -> Vec<f32> {
-    let (depth, outputs, pixels) = (shape.depth(), shape.outputs, shape.input.out_pixels());
+    let depth = shape.depth();
+    let outputs = shape.outputs;
+    let pixels = shape.input.out_pixels();
     let fill = |first, width, panel: &mut [f32]| copy_panel(gradient, outputs, first, width, panel);
-    let (panels, band) = (Panels::new(outputs, |width| pixels * width, fill), band_of(depth, GRADIENT_INPUTS));
+    let panels = Panels::new(outputs, |width| pixels * width, fill);
+    let band = rows_per_job(depth, GRADIENT_INPUTS);
     let job = |(job, output): (usize, &mut Output)| {
         let inputs = output.len() / outputs;
-        // A copy whose rows are close together: the input's own are often a multiple of a cache's span apart.
-        let (rows, terms, mut copy) =
-            (steps(inputs, 1), steps(GRADIENT_PIXELS, inputs), Scratch::new(GRADIENT_PIXELS * inputs));
+        let rows = strided_offsets(inputs, 1);
+        let terms = strided_offsets(GRADIENT_PIXELS, inputs);
+        // The rows are copied next to each other. In the input their stride is often a power of two, which would map
+        // them all to the same cache sets.
+        let mut copy = Scratch::new(GRADIENT_PIXELS * inputs);
         let mut sums = Scratch::new(outputs.div_ceil(PANEL) * inputs * PANEL);
         for (part, values) in input.chunks(GRADIENT_PIXELS * depth).enumerate() {
             for (copy, row) in copy.chunks_exact_mut(inputs).zip(values.chunks_exact(depth)) {
@@ -128,9 +145,9 @@ pub(crate) fn weight_gradient(shape: Conv, input: &[f32], gradient: &[f32]) -> V
             }
         }
         for ((first, Panel { width, .. }), values) in panels.iter().zip(sums.chunks_exact(inputs * PANEL)) {
-            write_panel(Panel { values, width }, first, outputs, Finish::default(), output);
+            write_panel(Panel { values, width }, first, outputs, Epilogue::default(), output);
         }
     };
     // SAFETY: the jobs cut the output into rows, and write every panel of channels of each.
-    unsafe { written(depth * outputs, |output| output.par_chunks_mut(band * outputs).enumerate().for_each(job)) }
+    unsafe { build_uninit(depth * outputs, |output| output.par_chunks_mut(band * outputs).enumerate().for_each(job)) }
 }

@@ -1,15 +1,15 @@
-//! The one matrix product under every convolution.
+//! The matrix product (GEMM) that every convolution is built on.
 
 use rayon::prelude::*;
 use rten_simd::ops::{BitOps, NumOps};
 
 use crate::{
     buffer::Scratch,
-    lookahead::{LINE, Lookahead},
+    prefetch::{LINE, Prefetcher},
     simd::{MAX_LANES, vectorised},
 };
 
-/// Columns in a panel: four AVX-512 vectors, which with six rows fill the register file.
+/// The columns in a panel. That is four AVX-512 vectors, so the sums of six rows fill the registers.
 pub(crate) const PANEL: usize = 64;
 
 /// A matrix whose element `(i, k)` is `values[rows[i] + depth[k]]`.
@@ -23,7 +23,7 @@ pub(crate) struct Gathered<'a> {
 }
 
 /// Offsets `0, step, 2·step, …` for a [`Gathered`] matrix.
-pub(crate) fn steps(count: usize, step: usize) -> Vec<usize> {
+pub(crate) fn strided_offsets(count: usize, step: usize) -> Vec<usize> {
     (0..count).map(|index| index * step).collect()
 }
 
@@ -63,6 +63,7 @@ impl Panels {
     }
 }
 
+/// Whether a product overwrites its destination or is added to it.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Store {
     Replace,
@@ -70,7 +71,7 @@ pub(crate) enum Store {
 }
 
 impl Store {
-    /// Starts a sum on its first term, which saves zeroing it.
+    /// The first term of a sum replaces the old contents, which saves zeroing them.
     pub fn summing(first: bool) -> Self {
         if first { Self::Replace } else { Self::Add }
     }
@@ -78,17 +79,18 @@ impl Store {
 
 /// Stores `a · b` in `product`, which is row-major and as wide as `b`.
 pub(crate) fn multiply(a: Gathered, b: Panel, product: &mut [f32], store: Store) {
-    multiply_fetching(a, b, product, store, &mut Lookahead::default());
+    multiply_prefetching(a, b, product, store, &mut Prefetcher::default());
 }
 
 vectorised! {
-    pub(crate) fn multiply_fetching<'a>(
+    /// Like [`multiply`], and meanwhile prefetches the memory that `prefetcher` lists.
+    pub(crate) fn multiply_prefetching<'a>(
         ops,
         a: Gathered<'a>,
         b: Panel<'a>,
         product: &'a mut [f32],
         store: Store,
-        ahead: &'a mut Lookahead,
+        prefetcher: &'a mut Prefetcher,
     ) {
         let largest = |offsets: &[usize]| offsets.iter().fold(0, |most, &offset| most.max(offset));
         let fits = |rows: usize, len: usize| rows.checked_mul(b.width).is_some_and(|needed| needed <= len);
@@ -107,7 +109,7 @@ vectorised! {
                     $(while a.rows.len() - row >= $rows {
                         // SAFETY: the assertions above hold, and the block lies within `a`'s rows and `b`'s width.
                         #[allow(unsafe_code)]
-                        unsafe { block::<_, $rows, $vectors>(ops, a, b, product, (row, column), store, ahead) };
+                        unsafe { block::<_, $rows, $vectors>(ops, a, b, product, (row, column), store, prefetcher) };
                         row += $rows;
                     })*
                     column += $vectors * lanes;
@@ -136,12 +138,12 @@ unsafe fn block<O: NumOps<f32>, const ROWS: usize, const VECTORS: usize>(
     product: &mut [f32],
     (row, column): (usize, usize),
     store: Store,
-    ahead: &mut Lookahead,
+    prefetcher: &mut Prefetcher,
 ) {
     let lanes = ops.len();
     let mut sums = [[ops.zero(); VECTORS]; ROWS];
-    let (mut wanted, step) = ahead.take(a.depth.len()).map_or((b.values.as_ptr(), 0), |start| (start, LINE));
-    // SAFETY: each pointer read or written is an element that the caller vouches for.
+    let (mut wanted, step) = prefetcher.take(a.depth.len()).map_or((b.values.as_ptr(), 0), |start| (start, LINE));
+    // SAFETY: the caller guarantees that every element read or written here is in bounds.
     unsafe {
         let mut a_rows = [a.values.as_ptr(); ROWS];
         for i in 0..ROWS {
@@ -169,6 +171,19 @@ unsafe fn block<O: NumOps<f32>, const ROWS: usize, const VECTORS: usize>(
                 let target = corner.add(i * b.width + j * lanes);
                 let sum = if store == Store::Add { ops.add(sums[i][j], ops.load_ptr(target)) } else { sums[i][j] };
                 ops.store_ptr(sum, target);
+            }
+        }
+    }
+}
+
+/// Transposes a row-major matrix.
+pub(crate) fn transpose(matrix: &[f32], columns: usize, transposed: &mut [f32]) {
+    let rows = matrix.len() / columns;
+    // Sixteen rows are taken at a time, so that each cache line of the result is written in one go.
+    for (band, band_rows) in matrix.chunks(16 * columns).enumerate() {
+        for (column, target) in transposed.chunks_exact_mut(rows).enumerate() {
+            for (target, row) in target[band * 16..].iter_mut().zip(band_rows.chunks_exact(columns)) {
+                *target = row[column];
             }
         }
     }

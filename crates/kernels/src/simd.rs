@@ -2,15 +2,15 @@
 
 use rten_simd::{Isa, SimdOp, ops::BitOps};
 
-/// The most `f32` lanes of any instruction set. Widths padded to this suit every one of them.
+/// The most `f32` lanes of any instruction set. A width padded to this is a whole number of vectors on all of them.
 pub(crate) const MAX_LANES: usize = 16;
 
-/// What `WHYSLIDE_SIMD` holds the kernels to, so that one processor can stand for a lesser one.
+/// The instruction set that `WHYSLIDE_SIMD` limits the kernels to, so that tests can run an older processor's code.
 #[cfg(target_arch = "x86_64")]
 #[derive(Clone, Copy)]
 pub(crate) enum Limit {
     Avx2,
-    /// AVX2, and its products of bytes.
+    /// AVX2 with its int8 dot products.
     AvxVnni,
 }
 

@@ -1,3 +1,5 @@
+//! The geometry of convolution and pooling windows.
+
 use std::ops::Range;
 
 /// A square window sliding over a channels-last batch.
@@ -49,7 +51,7 @@ impl Window {
         self.batch * self.image_len()
     }
 
-    /// The input positions, along an axis of length `size`, under the window of output position `at`.
+    /// The input positions that the window of output position `at` covers, along an axis of length `size`.
     #[inline(always)]
     pub(crate) fn covered(&self, at: usize, size: usize) -> Range<usize> {
         let start = at * self.stride;

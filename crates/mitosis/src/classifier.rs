@@ -39,7 +39,7 @@ pub fn forward(net: &dyn Layers, crops: Tensor<4>) -> Tensor<2> {
 }
 
 fn head(net: &dyn Layers, maps: Tensor<4>) -> Tensor<2> {
-    net.linear("hidden", resnet::averaged(maps)).flatten(1, 3)
+    net.linear("hidden", resnet::global_average_pool(maps)).flatten(1, 3)
 }
 
 /// [`forward`] on crops laid end to end, as fast as this machine allows.

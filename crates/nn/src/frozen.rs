@@ -1,3 +1,5 @@
+//! Networks prepared for inference.
+
 use std::collections::HashMap;
 
 use burn::tensor::Tensor;
@@ -5,16 +7,16 @@ use rayon::prelude::*;
 
 use crate::{
     Images, Layer, Layers, Weights,
-    in_bytes::Rounded,
+    int8::{QuantizedNet, supports_int8},
     ops::{self, Filters, Pool},
     resnet, tensor,
 };
 
 /// A network ready for inference: each batch norm is folded into its convolution.
 pub struct Frozen {
-    /// With the slope of a PReLU.
+    /// Each layer, its folded filters, and its slope if it has a PReLU.
     layers: HashMap<String, (Layer, Filters, Option<Tensor<1>>)>,
-    rounded: Option<Rounded>,
+    quantized: Option<QuantizedNet>,
 }
 
 impl Frozen {
@@ -22,32 +24,39 @@ impl Frozen {
         Self::of(&weights.layers, weights)
     }
 
-    /// Only some of the layers.
+    /// Freezes only the given layers of `weights`.
     pub(crate) fn of(layers: &[Layer], weights: &Weights) -> Self {
         let slope = |layer: &Layer| layer.slope().map(|name| tensor(weights.values[&name].clone(), [1]));
-        let freeze = |layer: &Layer| (layer.name.clone(), (layer.clone(), fold(layer, weights), slope(layer)));
-        Self { layers: layers.par_iter().map(freeze).collect(), rounded: Rounded::of(weights) }
+        let freeze =
+            |layer: &Layer| (layer.name.clone(), (layer.clone(), fold_batch_norm(layer, weights), slope(layer)));
+        let layers: HashMap<_, _> = layers.par_iter().map(freeze).collect();
+        let quantized = (!weights.ranges.is_empty() && supports_int8()).then(|| {
+            let mut net = QuantizedNet::default();
+            for (name, (layer, filters, _)) in &layers {
+                if let Some(ranges) = weights.ranges.get(name) {
+                    net.insert(layer.clone(), filters.clone(), ranges.clone());
+                }
+            }
+            net
+        });
+        Self { layers, quantized }
     }
 
     pub fn is_quantized(&self) -> bool {
-        self.rounded.is_some()
+        self.quantized.is_some()
     }
 
-    pub(crate) fn folded(&self, name: &str) -> (&Layer, &Filters) {
-        let (layer, filters, _) = &self.layers[name];
-        (layer, filters)
-    }
-
-    /// [`resnet::forward`], in bytes where the weights have [ranges](Weights::with_ranges) and that is faster.
+    /// Runs [`resnet::forward`]. It uses int8 if the weights are [calibrated](Weights::with_ranges) and the processor
+    /// supports it.
     pub fn resnet(&self, images: Images) -> Tensor<4> {
-        match &self.rounded {
-            Some(rounded) => rounded.resnet(self, images),
+        match &self.quantized {
+            Some(quantized) => quantized.resnet(images),
             None => resnet::forward(self, images.batch()),
         }
     }
 }
 
-fn fold(layer: &Layer, weights: &Weights) -> Filters {
+fn fold_batch_norm(layer: &Layer, weights: &Weights) -> Filters {
     let mut weight = weights.values[&layer.weight()].clone();
     let (gain, bias) = weights.affine(layer);
     for row in weight.chunks_exact_mut(layer.outputs) {
@@ -65,7 +74,10 @@ impl Layers for Frozen {
     fn run(&self, name: &str, input: Tensor<4>, residual: Option<Tensor<4>>, relu: bool) -> Tensor<4> {
         let (layer, filters, slope) = &self.layers[name];
         let output = ops::conv(layer, filters, input, residual, relu && !layer.parametric);
-        slope.iter().filter(|_| relu).cloned().fold(output, ops::prelu)
+        match slope {
+            Some(slope) if relu => ops::prelu(output, slope.clone()),
+            _ => output,
+        }
     }
 
     fn relu_pooled(&self, name: &str, input: Tensor<4>, pool: Pool) -> Tensor<4> {

@@ -1,6 +1,7 @@
-use burn::tensor::Tensor;
+//! The description of a layer, and the trait through which a network calls its layers.
 
-use crate::ops::Pool;
+use burn::tensor::Tensor;
+use whyslide_kernels::Window;
 
 /// A convolution, followed by a batch norm or else a bias. A dense layer is one with a kernel of 1.
 ///
@@ -19,7 +20,7 @@ pub struct Layer {
 }
 
 impl Layer {
-    /// At stride 1, with a bias, and padded so that an odd kernel keeps the size.
+    /// A layer with a bias, at stride 1. It is padded so that an odd kernel keeps the input's size.
     pub fn new(name: impl Into<String>, inputs: usize, outputs: usize, kernel: usize) -> Self {
         Self {
             name: name.into(),
@@ -53,7 +54,7 @@ impl Layer {
         self.parametric.then(|| format!("{}.slope", self.name))
     }
 
-    /// The name and length of each tensor but the filters.
+    /// The name and length of each of the layer's tensors, except the filters.
     pub(crate) fn vectors(&self) -> impl Iterator<Item = (String, usize)> {
         let per_channel = self.norm_tensors().into_iter().flatten().chain([self.bias()]);
         per_channel.map(|name| (name, self.outputs)).chain(self.slope().map(|name| (name, 1)))
@@ -73,6 +74,20 @@ impl Layer {
     }
 }
 
+/// The window of a max pooling.
+#[derive(Clone, Copy, Debug)]
+pub struct Pool {
+    pub kernel: usize,
+    pub stride: usize,
+    pub padding: usize,
+}
+
+impl Pool {
+    pub(crate) fn over(self, shape: [usize; 4]) -> Window {
+        Window::new(shape, self.kernel, self.stride, self.padding)
+    }
+}
+
 /// A network's layers, callable by name.
 pub trait Layers<Maps = Tensor<4>> {
     fn has(&self, name: &str) -> bool;
@@ -80,8 +95,10 @@ pub trait Layers<Maps = Tensor<4>> {
     /// Runs the layer, adds `residual`, then applies a ReLU if asked.
     fn run(&self, name: &str, input: Maps, residual: Option<Maps>, relu: bool) -> Maps;
 
+    /// Runs the layer, a ReLU and max pooling.
     fn relu_pooled(&self, name: &str, input: Maps, pool: Pool) -> Maps;
 
+    /// Runs the layer with no activation.
     fn linear(&self, name: &str, input: Maps) -> Maps {
         self.run(name, input, None, false)
     }

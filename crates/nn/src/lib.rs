@@ -4,10 +4,14 @@
 //! for inference, given a [`Frozen`] network, and for training, inside [`Trainer::step`] or [`Sgd::step`].
 //! Activations are `[batch, height, width, channels]`.
 
+mod calibration;
 mod device;
+mod device_choice;
+mod device_trial;
 mod extension;
+mod filters;
 mod frozen;
-mod in_bytes;
+mod int8;
 mod layer;
 pub mod ops;
 mod pretrained;
@@ -20,9 +24,9 @@ mod trainer;
 mod weights;
 
 pub use burn::tensor::{Tensor, activation};
-pub use device::{DeviceChoice, HAS_GPU_SUPPORT, use_device};
+pub use device_choice::{DeviceChoice, HAS_GPU_SUPPORT, use_device};
 pub use frozen::Frozen;
-pub use in_bytes::supports_int8;
+pub use int8::supports_int8;
 pub use layer::{Layer, Layers};
 pub use pretrained::{coco_resnet50, imagenet_resnet18};
 pub use sgd::Sgd;

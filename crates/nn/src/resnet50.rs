@@ -4,21 +4,23 @@ use burn::tensor::Tensor;
 
 use crate::{
     Layer, Layers,
-    resnet::{STEM_POOL, halves, stem_layer},
+    resnet::{STEM_POOL, downsamples, stem_layer},
 };
 
-/// The blocks of each stage.
+/// The number of blocks in each stage.
 const BLOCKS: [usize; 4] = [3, 4, 6, 3];
 
-/// The channels that a stage (1 to 4) puts out.
+/// The number of output channels of a stage (1 to 4).
 pub const fn channels(stage: usize) -> usize {
     128 << stage
 }
 
 pub fn layers(prefix: &str) -> Vec<Layer> {
-    let (mut layers, mut inputs) = (vec![stem_layer(prefix)], 64);
+    let mut layers = vec![stem_layer(prefix)];
+    let mut inputs = 64;
     for (stage, block) in (1..).zip(BLOCKS).flat_map(|(stage, count)| (0..count).map(move |block| (stage, block))) {
-        let (outputs, stride) = (channels(stage), if halves(stage, block) { 2 } else { 1 });
+        let outputs = channels(stage);
+        let stride = if downsamples(stage, block) { 2 } else { 1 };
         let name = |part: &str| format!("{prefix}layer{stage}.{block}.{part}");
         layers.extend([
             Layer::new(name("conv1"), inputs, outputs / 4, 1).with_norm(name("bn1")),

@@ -1,4 +1,4 @@
-//! Gradient descent with momentum, as PyTorch's SGD, on a network whose batch norms are held still.
+//! SGD with momentum, as in PyTorch, for a network whose batch norms are frozen.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -16,14 +16,14 @@ use crate::{
 const MOMENTUM: f32 = 0.9;
 
 pub struct Sgd {
-    /// As training began.
+    /// The weights at the start of training.
     start: Weights,
-    /// The first layers, which do not learn.
+    /// The first layers, which are not trained.
     fixed: Frozen,
-    /// The others, each with the gain and the shift of its batch norm.
-    learning: HashMap<String, (Layer, Option<[Tensor<1>; 2]>)>,
-    /// Each learnt tensor, and its velocity.
-    learnt: BTreeMap<String, [Tensor<1>; 2]>,
+    /// The trained layers, each with the gain and the shift of its frozen batch norm.
+    trainable: HashMap<String, (Layer, Option<[Tensor<1>; 2]>)>,
+    /// Each trained tensor, and its velocity.
+    parameters: BTreeMap<String, [Tensor<1>; 2]>,
     learning_rate: f32,
 }
 
@@ -35,11 +35,11 @@ fn vector(values: Vec<f32>) -> Tensor<1> {
 impl Sgd {
     /// The layers that are `fixed` must come before all others.
     pub fn new(start: Weights, fixed: impl Fn(&Layer) -> bool, learning_rate: f32) -> Self {
-        let (fixed, learning): (Vec<_>, Vec<_>) = start.layers.iter().cloned().partition(fixed);
-        let names = learning
+        let (fixed, trainable): (Vec<_>, Vec<_>) = start.layers.iter().cloned().partition(fixed);
+        let names = trainable
             .iter()
             .flat_map(|layer| layer.norm.is_none().then(|| layer.bias()).into_iter().chain([layer.weight()]));
-        let at_rest = |name: String| {
+        let with_zero_velocity = |name: String| {
             let values = &start.values[&name];
             (name, [values.clone(), vec![0.; values.len()]].map(vector))
         };
@@ -49,31 +49,35 @@ impl Sgd {
         };
         Self {
             fixed: Frozen::of(&fixed, &start),
-            learnt: names.map(at_rest).collect(),
-            learning: learning.iter().map(with_norm).collect(),
+            parameters: names.map(with_zero_velocity).collect(),
+            trainable: trainable.iter().map(with_norm).collect(),
             start,
             learning_rate,
         }
     }
 
-    /// Takes one step down the sum of the losses that `losses` computes, and returns them.
+    /// Takes one step to reduce the sum of the losses that `losses` computes, and returns those losses.
     pub fn step(&mut self, losses: impl FnOnce(&dyn Layers) -> Tensor<1>) -> Result<Vec<f32>> {
         let tracked =
-            self.learnt.iter().map(|(name, [values, _])| (name.clone(), values.clone().autodiff().require_grad()));
+            self.parameters.iter().map(|(name, [values, _])| (name.clone(), values.clone().autodiff().require_grad()));
         let pass = Pass { trainer: self, tracked: tracked.collect() };
         let losses = losses(&pass);
-        let mut found = losses.clone().sum().backward();
-        let gradients: Vec<_> = pass.tracked.into_values().map(|values| values.grad_remove(&mut found)).collect();
+        let mut all_gradients = losses.clone().sum().backward();
+        let gradients: Vec<_> =
+            pass.tracked.into_values().map(|values| values.grad_remove(&mut all_gradients)).collect();
         let losses = values(losses);
         ensure!(losses.iter().all(|loss| loss.is_finite()), "training diverged: the losses are {losses:?}");
 
-        // Taken out, so that nothing shares the tensors and they are updated in place.
-        let learnt: Vec<_> = std::mem::take(&mut self.learnt).into_iter().zip(gradients).collect();
-        let updated = learnt.into_par_iter().with_max_len(1).map(|((name, [values, velocity]), gradient)| {
-            let velocity = gradient.into_iter().fold(velocity * MOMENTUM, |velocity, gradient| velocity + gradient);
+        // The tensors are moved out of the map, so that nothing shares them and Burn updates them in place.
+        let parameters: Vec<_> = std::mem::take(&mut self.parameters).into_iter().zip(gradients).collect();
+        let updated = parameters.into_par_iter().with_max_len(1).map(|((name, [values, velocity]), gradient)| {
+            let velocity = match gradient {
+                Some(gradient) => velocity * MOMENTUM + gradient,
+                None => velocity * MOMENTUM,
+            };
             (name, [values - velocity.clone() * self.learning_rate, velocity])
         });
-        self.learnt = updated.collect();
+        self.parameters = updated.collect();
         Ok(losses)
     }
 
@@ -81,21 +85,24 @@ impl Sgd {
         self.part(0)
     }
 
-    /// In the place of each learnt tensor, its velocity. After the first step that is its gradient.
+    /// The weights, with each trained tensor replaced by its velocity. After the first step, that equals its gradient.
     pub fn velocities(&self) -> Weights {
         self.part(1)
     }
 
     fn part(&self, index: usize) -> Weights {
         let value = |(name, start): (&String, &Vec<f32>)| {
-            (name.clone(), self.learnt.get(name).map_or_else(|| start.clone(), |state| values(state[index].clone())))
+            (
+                name.clone(),
+                self.parameters.get(name).map_or_else(|| start.clone(), |state| values(state[index].clone())),
+            )
         };
         Weights::new(self.start.layers.clone(), self.start.values.iter().map(value).collect())
     }
 
     /// Stores all that [`Sgd::resume`] needs, beyond the weights that training began with.
     pub fn store(&self, tensors: &mut Tensors) {
-        for (name, state) in &self.learnt {
+        for (name, state) in &self.parameters {
             for (index, tensor) in state.iter().enumerate() {
                 tensors.put_floats(
                     &format!("{name}.{index}"),
@@ -108,7 +115,7 @@ impl Sgd {
     }
 
     pub fn resume(&mut self, tensors: &Tensors) -> Result<()> {
-        for (name, state) in &mut self.learnt {
+        for (name, state) in &mut self.parameters {
             for (index, tensor) in state.iter_mut().enumerate() {
                 *tensor = vector(tensors.floats(&format!("{name}.{index}"), &tensor.dims())?);
             }
@@ -129,7 +136,7 @@ impl Layers for Pass<'_> {
     }
 
     fn run(&self, name: &str, input: Tensor<4>, residual: Option<Tensor<4>>, relu: bool) -> Tensor<4> {
-        let Some((layer, norm)) = self.trainer.learning.get(name) else {
+        let Some((layer, norm)) = self.trainer.trainable.get(name) else {
             return self.trainer.fixed.run(name, input, residual, relu);
         };
         let weight = self.tracked[&layer.weight()].clone();
@@ -144,7 +151,7 @@ impl Layers for Pass<'_> {
     }
 
     fn relu_pooled(&self, name: &str, input: Tensor<4>, pool: Pool) -> Tensor<4> {
-        if self.trainer.learning.contains_key(name) {
+        if self.trainer.trainable.contains_key(name) {
             ops::max_pool(self.relu(name, input), pool)
         } else {
             self.trainer.fixed.relu_pooled(name, input, pool)

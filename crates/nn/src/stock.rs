@@ -1,4 +1,5 @@
-//! Each tuned operation in Burn's own terms. These run on a GPU, and the tuned ones are tested against them.
+//! Each tuned operation, written with Burn's stock operations. These run on a GPU, and the tuned ones are tested
+//! against them.
 
 use burn::tensor::{
     Int, Tensor, TensorData, activation, module,
@@ -6,11 +7,7 @@ use burn::tensor::{
 };
 use whyslide_kernels::{AdamW, Blend, NORM_EPSILON};
 
-use crate::{
-    Layer,
-    ops::{Filters, Pool},
-    tensor_beside,
-};
+use crate::{Layer, filters::Filters, layer::Pool, tensor_beside};
 
 fn channels_first(images: Tensor<4>) -> Tensor<4> {
     images.permute([0, 3, 1, 2])
@@ -20,20 +17,29 @@ fn channels_last(images: Tensor<4>) -> Tensor<4> {
     images.permute([0, 2, 3, 1])
 }
 
-fn finish(output: Tensor<4>, residual: Option<Tensor<4>>, relu: bool) -> Tensor<4> {
-    let sum = residual.into_iter().fold(output, Tensor::add);
+fn epilogue(output: Tensor<4>, residual: Option<Tensor<4>>, relu: bool) -> Tensor<4> {
+    let sum = match residual {
+        Some(residual) => output + residual,
+        None => output,
+    };
     if relu { activation::relu(sum) } else { sum }
 }
 
 pub fn conv(layer: &Layer, filters: &Filters, input: Tensor<4>, residual: Option<Tensor<4>>, relu: bool) -> Tensor<4> {
-    let (&Layer { inputs, outputs, kernel, stride, padding, .. }, [batch, height, width, _]) = (layer, input.dims());
-    let (weight, bias) = (filters.weight.clone(), filters.bias.clone());
+    let &Layer { inputs, outputs, kernel, stride, padding, .. } = layer;
+    let [batch, height, width, _] = input.dims();
+    let weight = filters.weight.clone();
+    let bias = filters.bias.clone();
     let [rows, columns] = [height, width].map(|size| (size + 2 * padding - kernel) / stride + 1);
     let is_plain_product = padding == 0 && (kernel == 1 && stride == 1 || (height, width) == (kernel, kernel));
     let output = if is_plain_product {
         let depth = kernel * kernel * inputs;
         let product = input.reshape([batch * rows * columns, depth]).matmul(weight.reshape([depth, outputs]));
-        bias.into_iter().fold(product, |sum, bias| sum + bias.unsqueeze()).reshape([batch, rows, columns, outputs])
+        let sum = match bias {
+            Some(bias) => product + bias.unsqueeze(),
+            None => product,
+        };
+        sum.reshape([batch, rows, columns, outputs])
     } else {
         let weight = weight.reshape([kernel, kernel, inputs, outputs]).permute([3, 2, 0, 1]);
         channels_last(module::conv2d(
@@ -43,7 +49,7 @@ pub fn conv(layer: &Layer, filters: &Filters, input: Tensor<4>, residual: Option
             ConvOptions::new([stride; 2], [padding; 2], [1, 1], 1),
         ))
     };
-    finish(output, residual, relu)
+    epilogue(output, residual, relu)
 }
 
 pub fn batch_norm(
@@ -54,7 +60,7 @@ pub fn batch_norm(
     relu: bool,
 ) -> (Tensor<4>, Tensor<1>, Tensor<1>) {
     let normalised = module::batch_norm_train(channels_first(input), scale, shift, NORM_EPSILON.into());
-    (finish(channels_last(normalised.output), residual, relu), normalised.mean, normalised.variance)
+    (epilogue(channels_last(normalised.output), residual, relu), normalised.mean, normalised.variance)
 }
 
 pub fn batch_norm_pooled(
@@ -72,7 +78,7 @@ pub fn max_pool(input: Tensor<4>, Pool { kernel, stride, padding }: Pool) -> Ten
     channels_last(module::max_pool2d(channels_first(input), options))
 }
 
-/// A tap of every row at a time, so that memory stays near the result's size.
+/// Adds one tap of every row at a time, so that memory use stays close to the size of the result.
 pub fn blend(input: Tensor<2>, blend: &Blend) -> Tensor<2> {
     let rows = blend.rows();
     let term = |tap: usize| {
@@ -91,7 +97,8 @@ pub fn prelu(input: Tensor<4>, slope: Tensor<1>) -> Tensor<4> {
 }
 
 pub fn adamw(update: AdamW, gradient: Tensor<1>, [values, mean, square]: [Tensor<1>; 3]) -> [Tensor<1>; 3] {
-    let ([first, second], [rate, square_scale, kept]) = (AdamW::BETAS, update.factors());
+    let [first, second] = AdamW::BETAS;
+    let [rate, square_scale, kept] = update.factors();
     let mean = mean * first + gradient.clone() * (1. - first);
     let square = square * second + gradient.square() * (1. - second);
     [values * kept - mean.clone() * rate / ((square.clone() * square_scale).sqrt() + AdamW::EPSILON), mean, square]

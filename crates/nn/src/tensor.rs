@@ -1,10 +1,10 @@
-//! Between plain vectors and Burn's tensors.
+//! Conversions between plain vectors and Burn's tensors.
 
 use burn::tensor::{Tensor, TensorData};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-/// What is subtracted from 8-bit red, green and blue, and what they are then divided by.
+/// Each 8-bit channel (red, green, blue) becomes `(value - mean) / deviation`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Normalisation {
     pub mean: [f32; 3],
@@ -20,7 +20,7 @@ pub fn tensor<const D: usize>(values: Vec<f32>, shape: [usize; D]) -> Tensor<D> 
     Tensor::from_data(TensorData::new(values, shape), &crate::device::current())
 }
 
-/// A constant that can be combined with `other`, whether or not that is being trained.
+/// A constant on the same device as `other`, so that the two can be combined whether or not `other` tracks gradients.
 pub fn tensor_beside<const D: usize, const E: usize>(
     other: &Tensor<E>,
     values: Vec<f32>,
@@ -38,7 +38,7 @@ pub fn rows(matrix: Tensor<2>) -> Vec<Vec<f32>> {
     values(matrix).chunks(width).map(<[f32]>::to_vec).collect()
 }
 
-/// 8-bit RGB images of one size, laid end to end.
+/// A batch of 8-bit RGB images of one size, one after another in `pixels`.
 #[derive(Clone, Copy)]
 pub struct Images<'a> {
     pub pixels: &'a [u8],
@@ -57,9 +57,9 @@ impl Images<'_> {
     }
 }
 
-/// The network input for RGB images of one size, laid end to end.
-pub fn image_batch<Level: Copy + Into<f32> + Sync>(
-    pixels: &[Level],
+/// Normalises RGB images of one size, one after another in `pixels`, into a network's input.
+pub fn image_batch<Value: Copy + Into<f32> + Sync>(
+    pixels: &[Value],
     height: usize,
     width: usize,
     Normalisation { mean, deviation }: Normalisation,

@@ -23,9 +23,9 @@ const WARM_UP_SHARE: f32 = 0.04;
 pub struct Schedule {
     pub steps: usize,
     pub learning_rate: f32,
-    /// Applies to filters, not to biases or batch norms.
+    /// The decoupled weight decay. It applies to filters, not to biases or batch norms.
     pub weight_decay: f32,
-    /// μ in a loss term μ·Σw² over the filters. Unlike the decay, it passes through Adam's scaling.
+    /// The L2 penalty μ, in a loss term μ·Σw² over the filters. Unlike the decay, it passes through Adam's scaling.
     pub weight_penalty: f32,
 }
 
@@ -42,8 +42,9 @@ impl Schedule {
 
 pub struct Trainer {
     layers: Vec<Layer>,
-    /// Each learnt tensor, with the two moments of its gradient.
-    learnt: BTreeMap<String, [Tensor<1>; 3]>,
+    /// Each trained tensor, with the two moments of its gradient.
+    parameters: BTreeMap<String, [Tensor<1>; 3]>,
+    /// The running means and variances of the batch norms.
     running: BTreeMap<String, Vec<f32>>,
     schedule: Schedule,
     done: usize,
@@ -51,7 +52,7 @@ pub struct Trainer {
 
 impl Trainer {
     pub fn new(weights: Weights, schedule: Schedule) -> Self {
-        let (running, learnt): (BTreeMap<_, _>, _) =
+        let (running, parameters): (BTreeMap<_, _>, _) =
             weights.values.into_iter().partition(|(name, _)| name.contains(".running_"));
         let with_moments = |(name, values): (String, Vec<f32>)| {
             let len = values.len();
@@ -59,7 +60,7 @@ impl Trainer {
         };
         Self {
             layers: weights.layers,
-            learnt: learnt.into_iter().map(with_moments).collect(),
+            parameters: parameters.into_iter().map(with_moments).collect(),
             running,
             schedule,
             done: 0,
@@ -74,27 +75,29 @@ impl Trainer {
         self.done >= self.schedule.steps
     }
 
-    /// Takes one step down the scalar that `loss` computes, and returns that scalar.
+    /// Takes one step to reduce the scalar that `loss` computes, and returns that scalar.
     pub fn step(&mut self, loss: impl FnOnce(&dyn Layers) -> Tensor<1>) -> Result<f32> {
         let tracked =
-            self.learnt.iter().map(|(name, [values, ..])| (name.clone(), values.clone().autodiff().require_grad()));
+            self.parameters.iter().map(|(name, [values, ..])| (name.clone(), values.clone().autodiff().require_grad()));
         let pass = Pass { layers: &self.layers, tracked: tracked.collect(), running: RefCell::new(&mut self.running) };
         let loss = loss(&pass);
-        let mut found = loss.backward();
+        let mut all_gradients = loss.backward();
         let gradients: Vec<_> = pass
             .tracked
             .into_iter()
-            .filter_map(|(name, values)| Some((name, values.grad_remove(&mut found)?)))
+            .filter_map(|(name, values)| Some((name, values.grad_remove(&mut all_gradients)?)))
             .collect();
         let loss = values(loss)[0];
         ensure!(loss.is_finite(), "training diverged at step {}: the loss is {loss}", self.done);
 
         let learning_rate = self.schedule.rate(self.done);
         self.done += 1;
-        // Taken out, so that nothing shares the tensors and they are updated in place.
-        let take =
-            |(name, gradient)| (self.learnt.remove_entry(&name).expect("the gradient came from this tensor"), gradient);
-        let (taken, penalty): (Vec<_>, _) = (gradients.into_iter().map(take).collect(), self.schedule.weight_penalty);
+        // The tensors are moved out of the map, so that nothing shares them and they are updated in place.
+        let take = |(name, gradient)| {
+            (self.parameters.remove_entry(&name).expect("the gradient came from this tensor"), gradient)
+        };
+        let taken: Vec<_> = gradients.into_iter().map(take).collect();
+        let penalty = self.schedule.weight_penalty;
         let update = |((name, state), gradient): ((String, [Tensor<1>; 3]), Tensor<1>)| {
             let is_filter = self.layers.iter().any(|layer| layer.weight() == name);
             let weight_decay = if is_filter { self.schedule.weight_decay } else { 0. };
@@ -103,19 +106,19 @@ impl Trainer {
             (name, ops::adamw(AdamW { step: self.done, learning_rate, weight_decay }, gradient, state))
         };
         let updated: Vec<_> = taken.into_par_iter().map(update).collect();
-        self.learnt.extend(updated);
+        self.parameters.extend(updated);
         Ok(loss)
     }
 
     pub fn weights(&self) -> Weights {
-        let learnt = self.learnt.iter().map(|(name, [tensor, ..])| (name.clone(), values(tensor.clone())));
-        Weights::new(self.layers.clone(), learnt.chain(self.running.clone()).collect())
+        let parameters = self.parameters.iter().map(|(name, [tensor, ..])| (name.clone(), values(tensor.clone())));
+        Weights::new(self.layers.clone(), parameters.chain(self.running.clone()).collect())
     }
 
     /// Stores all that [`Trainer::resume`] needs, except the number of steps done.
     pub fn store(&self, tensors: &mut Tensors, prefix: &str) {
         self.weights().store(tensors, prefix, Precision::Single);
-        for (name, [_, moments @ ..]) in &self.learnt {
+        for (name, [_, moments @ ..]) in &self.parameters {
             for (order, moment) in (1..).zip(moments) {
                 let name = format!("{prefix}{name}.moment{order}");
                 tensors.put_floats(&name, &moment.dims(), &values(moment.clone()), Precision::Single);
@@ -125,7 +128,7 @@ impl Trainer {
 
     pub fn resume(&mut self, tensors: &Tensors, prefix: &str, done: usize) -> Result<()> {
         *self = Self { done, ..Self::new(Weights::load(self.layers.clone(), tensors, prefix)?, self.schedule) };
-        for (name, [_, moments @ ..]) in &mut self.learnt {
+        for (name, [_, moments @ ..]) in &mut self.parameters {
             for (order, moment) in (1..).zip(moments) {
                 *moment =
                     tensor(tensors.floats(&format!("{prefix}{name}.moment{order}"), &moment.dims())?, moment.dims());
@@ -147,7 +150,8 @@ impl Pass<'_> {
         self.layers.iter().find(|layer| layer.name == name).expect("the network has this layer")
     }
 
-    /// Convolves, and leaves the rest to `norm`, which is given the scale and the shift.
+    /// Convolves, calls `norm` with the result and the batch norm's scale and shift, and updates the running
+    /// statistics.
     fn normalised(
         &self,
         layer: &Layer,
@@ -158,12 +162,12 @@ impl Pass<'_> {
         let [weight, scale, shift] = [layer.weight(), scale, layer.bias()].map(|name| self.tracked[&name].clone());
         let raw = ops::conv(layer, &Filters::new(weight, None), input.autodiff(), None, false);
         let (output, mean, variance) = norm(raw, scale, shift);
-        self.follow(&running_mean, mean);
-        self.follow(&running_variance, variance);
+        self.update_running(&running_mean, mean);
+        self.update_running(&running_variance, variance);
         output
     }
 
-    fn follow(&self, name: &str, batch: Tensor<1>) {
+    fn update_running(&self, name: &str, batch: Tensor<1>) {
         let mut running = self.running.borrow_mut();
         for (running, value) in running.get_mut(name).into_iter().flatten().zip(values(batch)) {
             *running += NORM_MOMENTUM * (value - *running);

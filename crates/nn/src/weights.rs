@@ -1,4 +1,4 @@
-//! A network's numbers at rest: made, read and written.
+//! A network's weights as plain vectors: initialising, loading and storing them.
 
 use std::collections::BTreeMap;
 
@@ -10,12 +10,12 @@ use whyslide_store::{Precision, Tensors};
 
 use crate::Layer;
 
-/// Filters are held as `[kernel, kernel, inputs, outputs]`, and stored in PyTorch's order.
+/// In memory, filters are `[kernel, kernel, inputs, outputs]`. In files they have PyTorch's order.
 #[derive(Clone)]
 pub struct Weights {
     pub(crate) layers: Vec<Layer>,
     pub(crate) values: BTreeMap<String, Vec<f32>>,
-    /// By layer: the largest size of each output, where that was measured.
+    /// For each layer, the largest magnitude of each output channel. It is empty unless calibrated for int8.
     pub(crate) ranges: BTreeMap<String, Vec<f32>>,
 }
 
@@ -23,10 +23,10 @@ fn stored_shape(layer: &Layer) -> [usize; 4] {
     [layer.outputs, layer.inputs, layer.kernel, layer.kernel]
 }
 
-/// Calls `visit` with each weight's index as held and as stored.
-fn pair_orders(layer: &Layer, mut visit: impl FnMut(usize, usize)) {
+/// Calls `visit` with each weight's index in memory and its index in a file.
+fn for_each_index_pair(layer: &Layer, mut visit: impl FnMut(usize, usize)) {
     let taps = layer.kernel * layer.kernel;
-    // A cache line of outputs at a time, so that neither order is crossed in strides.
+    // Taking one cache line of outputs at a time keeps the accesses to both layouts local.
     for first in (0..layer.outputs).step_by(16) {
         for (input, tap) in (0..layer.inputs).flat_map(|input| (0..taps).map(move |tap| (input, tap))) {
             for output in first..layer.outputs.min(first + 16) {
@@ -41,9 +41,9 @@ fn pair_orders(layer: &Layer, mut visit: impl FnMut(usize, usize)) {
 
 fn load_layer(layer: &Layer, tensors: &Tensors, prefix: &str) -> Result<Vec<(String, Vec<f32>)>> {
     let stored = tensors.floats(&format!("{prefix}{}", layer.weight()), &stored_shape(layer))?;
-    let mut held = vec![0.; stored.len()];
-    pair_orders(layer, |to, from| held[to] = stored[from]);
-    let mut values = vec![(layer.weight(), held)];
+    let mut in_memory = vec![0.; stored.len()];
+    for_each_index_pair(layer, |to, from| in_memory[to] = stored[from]);
+    let mut values = vec![(layer.weight(), in_memory)];
     for (name, len) in layer.vectors() {
         let vector = tensors.floats(&format!("{prefix}{name}"), &[len])?;
         ensure!(!name.ends_with("running_var") || vector.iter().all(|&v| v >= 0.), "tensor {prefix}{name} is negative");
@@ -56,16 +56,16 @@ fn ranges_name(prefix: &str, layer: &str) -> String {
     format!("{prefix}{layer}.ranges")
 }
 
-/// Only the layers with a batch norm have them: all of those, or none.
+/// A calibrated network has ranges for every layer with a batch norm, and any other network has none.
 fn load_ranges(layers: &[Layer], tensors: &Tensors, prefix: &str) -> Result<BTreeMap<String, Vec<f32>>> {
-    let is_measured = layers.iter().any(|layer| tensors.contains(&ranges_name(prefix, &layer.name)));
+    let is_calibrated = layers.iter().any(|layer| tensors.contains(&ranges_name(prefix, &layer.name)));
     let load = |layer: &Layer| {
         let name = ranges_name(prefix, &layer.name);
         let ranges = tensors.floats(&name, &[layer.outputs])?;
         ensure!(ranges.iter().all(|&range| range > 0.), "tensor {name} is not positive");
         Ok((layer.name.clone(), ranges))
     };
-    layers.iter().filter(|layer| is_measured && layer.norm.is_some()).map(load).collect()
+    layers.iter().filter(|layer| is_calibrated && layer.norm.is_some()).map(load).collect()
 }
 
 impl Weights {
@@ -73,7 +73,7 @@ impl Weights {
         Self { layers, values, ranges: BTreeMap::new() }
     }
 
-    /// He's uniform initialisation, with batch norms that change nothing.
+    /// He (Kaiming) uniform initialisation, with batch norms that start as the identity.
     pub fn random(layers: Vec<Layer>, rng: &mut impl Rng) -> Self {
         let mut values = BTreeMap::new();
         for layer in &layers {
@@ -96,12 +96,12 @@ impl Weights {
         Ok(Self { ranges: load_ranges(&layers, tensors, prefix)?, layers, values })
     }
 
-    /// `precision` is that of the filters. The small vectors keep theirs, since a variance may not fit `f16`.
+    /// `precision` applies to the filters. The small vectors stay in `f32`, since a variance may not fit in `f16`.
     pub fn store(&self, tensors: &mut Tensors, prefix: &str, precision: Precision) {
         for layer in &self.layers {
-            let held = &self.values[&layer.weight()];
-            let mut stored = vec![0.; held.len()];
-            pair_orders(layer, |from, to| stored[to] = held[from]);
+            let in_memory = &self.values[&layer.weight()];
+            let mut stored = vec![0.; in_memory.len()];
+            for_each_index_pair(layer, |from, to| stored[to] = in_memory[from]);
             tensors.put_floats(&format!("{prefix}{}", layer.weight()), &stored_shape(layer), &stored, precision);
             for (name, len) in layer.vectors() {
                 tensors.put_floats(&format!("{prefix}{name}"), &[len], &self.values[&name], Precision::Single);
@@ -112,7 +112,7 @@ impl Weights {
         }
     }
 
-    /// What each of a layer's outputs is multiplied by, and what is then added, with its batch norm held still.
+    /// The gain and the shift of each output channel, which stand for the layer's bias or its frozen batch norm.
     pub(crate) fn affine(&self, layer: &Layer) -> (Vec<f32>, Vec<f32>) {
         let bias = &self.values[&layer.bias()];
         let Some(names) = layer.norm_tensors() else { return (vec![1.; layer.outputs], bias.clone()) };
@@ -121,7 +121,7 @@ impl Weights {
         (0..layer.outputs).map(|output| (gain(output), bias[output] - mean[output] * gain(output))).unzip()
     }
 
-    /// Makes batch norms that were meant for another ε compute the same with ours.
+    /// Rescales batch norms that were trained with another ε, so that they compute the same with ours.
     pub fn convert_epsilon(&mut self, epsilon: f32) {
         for [scale, _, variance] in self.layers.clone().iter().filter_map(Layer::norm_tensors) {
             let variance = self.values[&variance].clone();
@@ -131,7 +131,7 @@ impl Weights {
         }
     }
 
-    /// Takes over the layers that `other` has too, such as a pretrained backbone.
+    /// Copies every tensor that `other` also has, such as those of a pretrained backbone.
     pub fn adopt(&mut self, mut other: Self) {
         for (name, values) in &mut self.values {
             if let Some(theirs) = other.values.remove(name) {
@@ -149,8 +149,9 @@ impl Weights {
         self.values.get_mut(name).unwrap_or_else(|| panic!("the network has no tensor {name}"))
     }
 
-    /// Scales each normalised layer's filters to a fresh layer's size, and its statistics to match. The network
-    /// computes the same, but one learning rate then suits every layer however it was pretrained.
+    /// Rescales the filters of each layer with a batch norm to the norm of freshly initialised ones, and the running
+    /// statistics to match. The network computes the same as before, but one learning rate then suits every layer,
+    /// however it was pretrained.
     pub fn standardised(mut self) -> Self {
         for layer in self.layers.clone() {
             let Some([_, mean, variance]) = layer.norm_tensors() else { continue };

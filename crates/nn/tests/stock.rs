@@ -11,7 +11,7 @@ fn random<const D: usize>(rng: &mut ChaCha8Rng, shape: [usize; D]) -> Tensor<D> 
     tensor((0..shape.iter().product()).map(|_| rng.random_range(-1.0..1.)).collect(), shape)
 }
 
-/// The output of `function`, then the gradient of a fixed mix of that output for each input.
+/// The output of `function`, followed by each input's gradient of a fixed weighted sum of that output.
 fn with_gradients<const N: usize>(
     inputs: &[Tensor<4>; N],
     function: impl Fn([Tensor<4>; N]) -> Tensor<4>,
@@ -25,6 +25,7 @@ fn with_gradients<const N: usize>(
 
 #[track_caller]
 fn assert_agree(tuned: Vec<Vec<f32>>, stock: Vec<Vec<f32>>, case: impl std::fmt::Debug) {
+    assert_eq!(tuned.len(), stock.len());
     for (part, (tuned, stock)) in tuned.iter().zip(&stock).enumerate() {
         let largest = stock.iter().fold(1e-2f32, |most, value| most.max(value.abs()));
         assert_eq!(tuned.len(), stock.len());
@@ -45,7 +46,8 @@ fn random_shape(rng: &mut ChaCha8Rng) -> [usize; 4] {
 fn convolution() {
     let rng = &mut ChaCha8Rng::seed_from_u64(1);
     for _ in 0..40 {
-        let (shape, outputs) = (random_shape(rng), *[1, 16, 20, 80].choose(rng).unwrap());
+        let shape = random_shape(rng);
+        let outputs = *[1, 16, 20, 80].choose(rng).unwrap();
         let (kernel, stride) = *[(3, 1), (3, 1), (5, 1), (3, 2), (1, 1), (1, 2), (7, 2)].choose(rng).unwrap();
         let layer = Layer::new("layer", shape[3], outputs, kernel).with_stride(stride);
         let out_shape = [shape[0], shape[1].div_ceil(stride), shape[2].div_ceil(stride), outputs];
@@ -54,7 +56,8 @@ fn convolution() {
         let [tuned, stock] = [ops::conv, stock::conv].map(|conv| {
             with_gradients(&inputs, |[input, weight, bias, residual]| {
                 let filters = Filters::new(weight.flatten(0, 3), Some(bias.flatten(0, 3)));
-                // Near zero, rounding could put a ReLU's input on the other side; one output has few such places.
+                // Rounding can move a ReLU's input across zero, so the ReLU is tested on one output channel, where that
+                // is rare.
                 conv(&layer, &filters, input, Some(residual), outputs == 1)
             })
         });
@@ -66,7 +69,8 @@ fn convolution() {
 fn batch_norm() {
     let rng = &mut ChaCha8Rng::seed_from_u64(2);
     for case in 0..24 {
-        let (shape, relu) = (random_shape(rng), case % 2 == 0);
+        let shape = random_shape(rng);
+        let relu = case % 2 == 0;
         let inputs = [shape, [1, 1, 1, shape[3]], [1, 1, 1, shape[3]], shape].map(|shape| random(rng, shape));
         let [tuned, stock] = [ops::batch_norm, stock::batch_norm].map(|batch_norm| {
             with_gradients(&inputs, |[input, scale, shift, residual]| {
@@ -81,7 +85,8 @@ fn batch_norm() {
 fn batch_norm_pooled() {
     let rng = &mut ChaCha8Rng::seed_from_u64(7);
     for _ in 0..24 {
-        let (shape, pool) = (random_shape(rng), Pool { kernel: 3, stride: 2, padding: 1 });
+        let shape = random_shape(rng);
+        let pool = Pool { kernel: 3, stride: 2, padding: 1 };
         let inputs = [shape, [1, 1, 1, shape[3]], [1, 1, 1, shape[3]]].map(|shape| random(rng, shape));
         let [tuned, stock] = [ops::batch_norm_pooled, stock::batch_norm_pooled].map(|pooled| {
             with_gradients(&inputs, |[input, scale, shift]| {
@@ -107,9 +112,10 @@ fn prelu() {
 fn max_pool() {
     let rng = &mut ChaCha8Rng::seed_from_u64(3);
     for _ in 0..24 {
-        let (shape, (kernel, stride, padding)) =
-            (random_shape(rng), *[(3, 2, 1), (2, 2, 0), (3, 1, 1), (1, 2, 0)].choose(rng).unwrap());
-        let (inputs, pool) = ([random(rng, shape)], Pool { kernel, stride, padding });
+        let shape = random_shape(rng);
+        let (kernel, stride, padding) = *[(3, 2, 1), (2, 2, 0), (3, 1, 1), (1, 2, 0)].choose(rng).unwrap();
+        let inputs = [random(rng, shape)];
+        let pool = Pool { kernel, stride, padding };
         let [tuned, stock] =
             [ops::max_pool, stock::max_pool].map(|max_pool| with_gradients(&inputs, |[input]| max_pool(input, pool)));
         assert_agree(tuned, stock, (shape, kernel));
@@ -118,7 +124,8 @@ fn max_pool() {
 
 #[test]
 fn blend() {
-    let (rng, mut blend) = (&mut ChaCha8Rng::seed_from_u64(5), Blend::default());
+    let rng = &mut ChaCha8Rng::seed_from_u64(5);
+    let mut blend = Blend::default();
     for _ in 0..50 {
         blend.push_row((0..rng.random_range(0..5)).map(|_| (rng.random_range(0..30), rng.random())));
     }
@@ -132,7 +139,8 @@ fn blend() {
 fn adamw() {
     let rng = &mut ChaCha8Rng::seed_from_u64(6);
     let [gradient, start, mean, root] = [(); 4].map(|()| random(rng, [70]));
-    let (update, state) = (AdamW { step: 3, learning_rate: 0.1, weight_decay: 0.5 }, [start, mean, root.square()]);
+    let update = AdamW { step: 3, learning_rate: 0.1, weight_decay: 0.5 };
+    let state = [start, mean, root.square()];
     let [tuned, stock] =
         [ops::adamw, stock::adamw].map(|adamw| adamw(update, gradient.clone(), state.clone()).map(values).into());
     assert_agree(tuned, stock, update);

@@ -1,4 +1,4 @@
-//! The paper's Table 2: what each part of the method is worth.
+//! The ablation in the paper's Table 2, which shows what each part of the method contributes.
 
 use anyhow::{Context, Result};
 use rayon::prelude::*;
@@ -14,7 +14,7 @@ pub struct Estimate {
 }
 
 impl Estimate {
-    /// `None` if any value is missing.
+    /// Summarises the values. It gives `None` if any is missing.
     pub fn of(values: impl IntoIterator<Item = Option<f64>>) -> Option<Self> {
         let values = values.into_iter().collect::<Option<Vec<f64>>>().filter(|values| !values.is_empty())?;
         let count = values.len() as f64;
@@ -26,18 +26,18 @@ impl Estimate {
 
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Configuration {
-    /// Whether ρ₀ is above zero.
+    /// Whether kernels are truncated (ρ₀ > 0).
     pub trimmed: bool,
-    /// Whether γ₁ and γ₂ are.
+    /// Whether the sparsity and locality penalties (γ₁ and γ₂) are used.
     pub penalised: bool,
     /// Whether each prototype learns a concentration of its own.
     pub variable: bool,
-    /// Whether the second loss is used.
+    /// Whether the second loss, which penalises overlapping kernels, is used.
     pub separated: bool,
 }
 
 impl Configuration {
-    /// In the table's order.
+    /// The seven configurations, in the table's order.
     pub fn all() -> [Self; 7] {
         std::array::from_fn(|row| Self {
             trimmed: row >= 3,

@@ -1,3 +1,5 @@
+//! The scored feature vectors that a library is fitted to, or explains.
+
 use std::{collections::HashSet, fmt};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -19,7 +21,7 @@ impl fmt::Display for Id {
     }
 }
 
-/// Things that a model has scored, each with the direction of its features.
+/// Items that a model has scored, each with its features scaled to unit length.
 #[derive(Clone, Debug, Default)]
 pub struct Candidates {
     pub(crate) rows: Vec<Row>,
@@ -30,14 +32,16 @@ pub(crate) struct Row {
     pub id: Id,
     pub score: f32,
     pub direction: Vec<f32>,
-    /// Whether it may become a prototype, besides being fitted.
+    /// Whether it may become a prototype. It is fitted in either case.
     pub selectable: bool,
 }
 
 impl Candidates {
     /// `features` holds a row of `length` for each score. The `ids` default to the rows' numbers.
     pub fn of_rows(features: &[f32], length: usize, scores: &[f32], ids: Option<Vec<Id>>) -> Result<Self> {
-        let (count, mut seen, mut candidates) = (scores.len(), HashSet::new(), Self::default());
+        let count = scores.len();
+        let mut seen = HashSet::new();
+        let mut candidates = Self::default();
         let ids = ids.unwrap_or_else(|| (0..count as i64).map(Id::Number).collect());
         ensure!(ids.len() == count, "there are {count} rows, but {} ids", ids.len());
         if let Some(id) = ids.iter().find(|&id| !seen.insert(id)) {
@@ -75,7 +79,7 @@ impl Candidates {
         self.rows.is_empty()
     }
 
-    /// Each one's features, scaled to length 1, and its score.
+    /// Each candidate's unit-length features and its score.
     pub fn iter(&self) -> impl Iterator<Item = (&[f32], f32)> {
         self.rows.iter().map(|row| (&row.direction[..], row.score))
     }
@@ -88,10 +92,12 @@ pub(crate) fn direction(features: &[f32]) -> Result<Vec<f32>> {
     Ok(features.iter().map(|&value| (f64::from(value) / length) as f32).collect())
 }
 
-/// One minus the cosine of two unit vectors, from their difference, which stays exact when they are close.
+/// The cosine distance of two unit vectors. It is computed from their difference, which stays accurate when they are
+/// close.
 pub(crate) fn distance(a: &[f32], b: &[f32]) -> f32 {
-    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<16>(), b.as_chunks::<16>());
-    // Separate sums let the compiler use vectors.
+    let (a, a_rest) = a.as_chunks::<16>();
+    let (b, b_rest) = b.as_chunks::<16>();
+    // Sixteen separate sums let the compiler vectorise the loop.
     let mut sums = [0.; 16];
     for (a, b) in a.iter().zip(b) {
         sums.iter_mut().zip(a.iter().zip(b)).for_each(|(sum, (a, b))| *sum += (a - b) * (a - b));

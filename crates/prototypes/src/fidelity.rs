@@ -6,26 +6,28 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Candidates, Explanation, Library, candidates::distance, kernel::Kernel};
 
-/// Candidates compared, at most, when ranking a prototype's likeness.
+/// The most candidates that are compared for [`Fidelity::median_rank`].
 const RANKED_AMONG: usize = 500;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Fidelity {
-    /// Those at or above the floor; all of them are scored.
+    /// The number of candidates at or above the floor. All of them are evaluated.
     pub candidates: usize,
-    /// `None` when all scores are equal.
+    /// R² of the estimates against the targets, or `None` when all scores are equal.
     pub r2: Option<f64>,
-    /// The size of AES(x), over the covered candidates.
+    /// The mean and the median number of prototypes in an explanation, over the candidates that have one.
     pub mean_rs: Option<f64>,
     pub median_rs: Option<f64>,
+    /// The number of prototypes in the library.
     pub size: usize,
-    /// Of the kernel matrix among the prototypes; `None` when that is singular.
+    /// log₁₀ of the condition number of the prototypes' kernel matrix, or `None` when that is singular.
     pub log10_condition: Option<f64>,
-    /// The share that no prototype reaches.
+    /// The share of candidates that no prototype reaches.
     pub uncovered: f64,
-    /// The share below the threshold.
+    /// The share of candidates below the threshold.
     pub rejected: f64,
-    /// The share of candidates nearer to a candidate than its strongest prototype is, in the median.
+    /// How closely prototypes resemble what they explain: the share of other candidates that are nearer to a candidate
+    /// than its strongest prototype is. This is the median, and lower is better.
     pub median_rank: Option<f64>,
 }
 
@@ -44,7 +46,7 @@ fn median(mut values: Vec<f64>) -> Option<f64> {
 }
 
 impl Fidelity {
-    /// `is_itself` tells, for a candidate's and a prototype's number, whether they are one and the same.
+    /// `is_itself` takes a candidate's index and a prototype's, and says whether they are the same item.
     pub fn of(
         library: &Library,
         candidates: &Candidates,
@@ -81,7 +83,8 @@ impl Fidelity {
 }
 
 fn log10_condition(library: &Library) -> Option<f64> {
-    let (all, kernel) = (&library.prototypes, Kernel::new(library.kernel, library.truncation));
+    let all = &library.prototypes;
+    let kernel = Kernel::new(library.kernel, library.truncation);
     let entry =
         |i: usize, j: usize| f64::from(kernel.at(all[j].concentration, distance(&all[i].direction, &all[j].direction)));
     let singular = faer::Mat::from_fn(all.len(), all.len(), entry).singular_values().ok()?;

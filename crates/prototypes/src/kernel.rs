@@ -1,16 +1,18 @@
+//! The kernels, which turn a cosine distance into a similarity.
+
 use serde::{Deserialize, Serialize};
 
 /// A Wendland kernel ends where a Gaussian of the same concentration has fallen to a tenth.
 const WENDLAND_LIMIT: f32 = std::f32::consts::LN_10;
 
-/// How likeness falls with distance.
+/// How similarity falls with distance.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Shape {
     /// exp(−k(1 − cos)), cut off below ρ₀.
     #[default]
     Gaussian,
-    /// (1 − r)⁴(4r + 1), where r is the chord over that at which it ends. It reaches zero smoothly.
+    /// (1 − r)⁴(4r + 1), where r is the Euclidean distance as a share of the kernel's radius. It reaches zero smoothly.
     Wendland,
 }
 
@@ -20,7 +22,7 @@ impl Shape {
     }
 }
 
-/// ρ
+/// The paper's ρ: a shape with its cut-off.
 #[derive(Clone, Copy)]
 pub(crate) struct Kernel {
     shape: Shape,
@@ -34,12 +36,12 @@ impl Kernel {
     }
 
     pub fn at(self, concentration: f32, distance: f32) -> f32 {
-        self.with_slope(concentration, distance)[0]
+        self.with_derivative(concentration, distance)[0]
     }
 
-    /// Its value, and its slope by the logarithm of the concentration.
+    /// The kernel's value, and its derivative with respect to the logarithm of the concentration.
     #[inline]
-    pub fn with_slope(self, concentration: f32, distance: f32) -> [f32; 2] {
+    pub fn with_derivative(self, concentration: f32, distance: f32) -> [f32; 2] {
         let scaled = concentration * distance;
         if scaled > self.limit || scaled.is_infinite() {
             return [0.; 2];
@@ -56,12 +58,12 @@ impl Kernel {
 }
 
 #[test]
-fn slopes_are_those_of_the_values() {
+fn derivatives_match_finite_differences() {
     for kernel in [Shape::Gaussian, Shape::Wendland].map(|shape| Kernel::new(shape, 0.1)) {
         assert_eq!([0., 0.24, f32::INFINITY].map(|distance| kernel.at(10., distance)), [1., 0., 0.]);
         for distance in [0.01, 0.08, 0.2] {
             let rise = kernel.at(10. * 0.01f32.exp(), distance) - kernel.at(10. / 0.01f32.exp(), distance);
-            assert!((rise / 0.02 - kernel.with_slope(10., distance)[1]).abs() < 1e-3);
+            assert!((rise / 0.02 - kernel.with_derivative(10., distance)[1]).abs() < 1e-3);
         }
     }
 }

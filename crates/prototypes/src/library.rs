@@ -1,3 +1,6 @@
+//! A fitted library, and the explanations that it gives. Its serialised form is hashed into the ids of stored
+//! libraries, so it must not change.
+
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use whyslide_store::{Precision, Tensors};
@@ -11,7 +14,7 @@ use crate::{
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Prototype {
     pub id: Id,
-    /// What the model gave this example.
+    /// The model's score for this example.
     pub score: f32,
     /// c: positive for a supporting example, negative for a contradicting one.
     pub coefficient: f64,
@@ -39,23 +42,23 @@ pub struct Library {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Contribution {
-    /// Its place in [`Library::prototypes`].
+    /// The prototype's index in [`Library::prototypes`].
     pub prototype: usize,
     pub weight: f64,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Explanation {
-    /// f(x)
+    /// f(x): the candidate's score after the transform.
     pub target: f64,
-    /// f̂(x): the sum over all prototypes, also those too weak to be listed.
+    /// f̂(x): the sum over all prototypes, including those too weak to be listed.
     pub estimate: f64,
-    /// AES(x), strongest first. Empty when no prototype reaches the candidate.
+    /// The prototypes that explain the candidate (the paper's AES(x)), strongest first. Empty if none reaches it.
     pub contributions: Vec<Contribution>,
 }
 
 impl Library {
-    /// `is_itself` names the prototypes that are this very candidate, which then take no part.
+    /// Explains one candidate. `is_itself` says whether a prototype is this same candidate, and such a one is left out.
     pub fn explain(&self, features: &[f32], score: f32, is_itself: impl Fn(usize) -> bool) -> Result<Explanation> {
         ensure!(
             features.len() == self.features,
@@ -63,20 +66,21 @@ impl Library {
             features.len(),
             self.features
         );
-        let (direction, kernel) = (direction(features)?, Kernel::new(self.kernel, self.truncation));
+        let direction = direction(features)?;
+        let kernel = Kernel::new(self.kernel, self.truncation);
         let weigh = |(index, prototype): (usize, &Prototype)| {
-            let likeness = kernel.at(prototype.concentration, distance(&direction, &prototype.direction));
-            Contribution { prototype: index, weight: prototype.coefficient * f64::from(likeness) }
+            let similarity = kernel.at(prototype.concentration, distance(&direction, &prototype.direction));
+            Contribution { prototype: index, weight: prototype.coefficient * f64::from(similarity) }
         };
         let all = self.prototypes.iter().enumerate().map(weigh);
         let mut contributions: Vec<_> = all.filter(|one| one.weight != 0. && !is_itself(one.prototype)).collect();
         contributions.sort_by(|a, b| b.weight.abs().total_cmp(&a.weight.abs()));
         let estimate = contributions.iter().fold(0., |sum, one| sum + one.weight);
 
-        let mut owed = self.share * contributions.iter().map(|one| one.weight.abs()).sum::<f64>();
+        let mut remaining = self.share * contributions.iter().map(|one| one.weight.abs()).sum::<f64>();
         contributions.retain(|one| {
-            let is_needed = owed > 0.;
-            owed -= one.weight.abs();
+            let is_needed = remaining > 0.;
+            remaining -= one.weight.abs();
             is_needed
         });
         Ok(Explanation { target: self.transform.target(score), estimate, contributions })
@@ -89,7 +93,7 @@ impl Library {
         tensors.put_floats("directions", &[self.prototypes.len(), self.features], &values, Precision::Single);
     }
 
-    /// Completes a library that has been deserialised.
+    /// Loads the directions into a library that has been deserialised.
     pub fn with_directions(mut self, tensors: &Tensors) -> Result<Self> {
         ensure!(self.features > 0 && !self.prototypes.is_empty(), "it has no prototypes");
         let values = tensors.floats("directions", &[self.prototypes.len(), self.features])?;

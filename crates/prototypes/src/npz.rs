@@ -1,4 +1,4 @@
-//! Candidates from NumPy: `features` (n×d), `scores` (n) and optionally `ids` (n).
+//! Reads candidates from a NumPy archive with `features` (n × d), `scores` (n) and optionally `ids` (n).
 
 use std::{
     fs::File,
@@ -11,7 +11,7 @@ use npyz::{DType, NpyFile, Order, TypeChar, half::f16, npz::NpzArchive};
 
 use crate::{Candidates, Id};
 
-/// A million candidates of a thousand features.
+/// This allows for a million candidates with a thousand features each.
 const MOST_VALUES: u64 = 1 << 30;
 
 type Archive = NpzArchive<BufReader<File>>;
@@ -69,7 +69,8 @@ fn floats(archive: &mut Archive, name: &str) -> Result<(Vec<usize>, Vec<f32>)> {
         .by_name(name)
         .with_context(context)?
         .with_context(|| format!("it has no array named {name}, only: {names}"))?;
-    let (shape, order) = (array.shape().iter().map(|&side| side as usize).collect::<Vec<_>>(), array.order());
+    let shape = array.shape().iter().map(|&side| side as usize).collect::<Vec<_>>();
+    let order = array.order();
     let values = kind(&array).and_then(|kind| match kind {
         (TypeChar::Float, 2) => converted(array, f16::to_f32),
         (TypeChar::Float, 4) => converted(array, |value: f32| value),

@@ -1,14 +1,16 @@
+//! The transform from a model's score to the target that a library fits.
+
 use serde::{Deserialize, Serialize};
 
-/// Keeps a score of zero finite under a negative power.
+/// Scores are raised to this, so that a score of zero stays finite under a negative power.
 const SMALLEST_SCORE: f64 = 1e-9;
-/// Scores that crowd just below 1, as a confident detector's do, call for a large power.
+/// The range of powers searched. Scores that crowd just below 1, as a confident detector's do, need a large one.
 const POWERS: (f64, f64) = (-5., 100.);
 
 /// The Box-Cox transform, shifted so that the threshold (τ₀) maps to zero.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ShiftedBoxCox {
-    /// λ
+    /// λ: the exponent of the transform.
     pub power: f64,
     pub threshold: f32,
 }
@@ -22,11 +24,12 @@ fn log(score: f32) -> f64 {
 }
 
 impl ShiftedBoxCox {
-    /// Takes the power under which the scores are most likely to be normal.
+    /// Estimates the power by maximum likelihood, assuming that the transformed scores are normal.
     pub fn estimate(scores: &[f32], threshold: f32) -> Self {
         let count = scores.len() as f64;
         let centre = scores.iter().map(|&score| log(score)).sum::<f64>() / count;
-        // Scaled by the geometric mean, the likelihood depends on the variance alone, which has one minimum.
+        // Once the scores are divided by their geometric mean, the likelihood depends only on the variance. That has a
+        // single minimum, so a ternary search finds it.
         let variance = |power: f64| {
             let values = scores.iter().map(|&score| box_cox(log(score) - centre, power));
             let mean = values.clone().sum::<f64>() / count;
@@ -40,12 +43,12 @@ impl ShiftedBoxCox {
         Self { power: (low + high) / 2., threshold }
     }
 
-    /// f(x), given the score.
+    /// The target f(x) for a score.
     pub fn target(&self, score: f32) -> f64 {
         box_cox(log(score), self.power) - box_cox(log(self.threshold), self.power)
     }
 
-    /// The score that a value of f stands for, held between 0 and 1.
+    /// The inverse of [`Self::target`], clamped to scores from 0 to 1.
     pub fn score(&self, target: f64) -> f32 {
         let value = (target + box_cox(log(self.threshold), self.power)).min(0.);
         (if self.power == 0. { value } else { (self.power * value).max(-1.).ln_1p() / self.power }).exp() as f32

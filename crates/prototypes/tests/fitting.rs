@@ -4,7 +4,8 @@ use whyslide_prototypes::*;
 
 /// A cosine head on features that vary in three directions.
 fn candidates(count: usize, seed: u64) -> Candidates {
-    let (rng, mut candidates) = (&mut ChaCha8Rng::seed_from_u64(seed), Candidates::default());
+    let rng = &mut ChaCha8Rng::seed_from_u64(seed);
+    let mut candidates = Candidates::default();
     for row in 0..count {
         let [a, b, c]: [f32; 3] = std::array::from_fn(|_| rng.sample(StandardNormal));
         let features = [a, 0.5 * b, 0.2 * c, 2.];
@@ -29,7 +30,8 @@ fn a_library_explains_candidates_it_has_not_seen() {
 #[test]
 fn prototypes_are_real_candidates_clear_of_the_threshold_with_their_own_sign() {
     for count in [12, 60, 700] {
-        let (candidates, settings) = (candidates(count, count as u64), Settings { margin: 0.05, ..settings() });
+        let candidates = candidates(count, count as u64);
+        let settings = Settings { margin: 0.05, ..settings() };
         let Fitted { library, rows } = fit(&candidates, &settings).unwrap();
         for (prototype, row) in library.prototypes.iter().zip(rows) {
             assert_eq!(
@@ -126,7 +128,8 @@ fn degenerate_candidates_give_a_library_or_a_reason() {
 #[test]
 fn wendland_kernels_fit_too_and_follow_their_formula() {
     let method = Method { paper: false, kernel: Shape::Wendland };
-    let (library, unseen) = (fit(&candidates(800, 1), &method.settings(0.6, 0.1)).unwrap().library, candidates(200, 2));
+    let library = fit(&candidates(800, 1), &method.settings(0.6, 0.1)).unwrap().library;
+    let unseen = candidates(200, 2);
     assert!(Fidelity::of(&library, &unseen, |_, _| false).unwrap().r2.unwrap() > 0.9);
     for (features, score) in unseen.iter() {
         let weight = |prototype: &Prototype| {

@@ -23,9 +23,11 @@ fn main() -> anyhow::Result<()> {
     let (architecture, weights) = Architecture::import(given.clone(), 512, 512, None)?;
     let boxes =
         |name| anyhow::Ok(given.floats(name, given.shape(name)?)?.as_chunks().0.iter().copied().map(Rect).collect());
-    let (pixels, truth) = (given.bytes("pixels")?, [boxes("truth.0")?, boxes("truth.1")?]);
+    let pixels = given.bytes("pixels")?;
+    let truth = [boxes("truth.0")?, boxes("truth.1")?];
     let batch = |pixels| image_batch(pixels, 512, 512, Normalisation::IMAGENET);
-    let (net, mut trainer) = (Frozen::new(&weights), Sgd::new(weights, is_fixed, 1e-3));
+    let net = Frozen::new(&weights);
+    let mut trainer = Sgd::new(weights, is_fixed, 1e-3);
     rayon::scope(|_| {
         let tile = seconds(11, || drop(detect(&net, &architecture, batch(&pixels[..pixels.len() / 2]))));
         let step = seconds(5, || {

@@ -1,4 +1,4 @@
-//! The layers, and how a fresh network starts.
+//! The network's layers, and their initialisation.
 
 use anyhow::{Result, ensure};
 use rand::{Rng, RngExt};
@@ -10,16 +10,16 @@ use crate::{head, proposals, pyramid};
 
 const SIDES: std::ops::RangeInclusive<u32> = 64..=2048;
 
-/// What a state dict does not say of its network.
+/// The settings of a network that go with its weights.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Architecture {
     /// The side of a tile in pixels.
     pub tile: u32,
     /// The side that a tile is resized to: torchvision's `min_size`.
     pub input: u32,
-    /// With the background, which is class 0.
+    /// The number of classes, including the background, which is class 0.
     pub classes: usize,
-    /// The one to report.
+    /// The class whose detections are reported.
     pub class: usize,
 }
 
@@ -41,6 +41,7 @@ impl Architecture {
         Ok(())
     }
 
+    /// The factor by which a tile is resized.
     pub(crate) fn zoom(&self) -> f64 {
         f64::from(self.input) / f64::from(self.tile)
     }
@@ -49,7 +50,7 @@ impl Architecture {
         [resnet50::layers(pyramid::BODY), pyramid::layers(), proposals::layers(), head::layers(self.classes)].concat()
     }
 
-    /// A network on a pretrained ResNet-50, whose other layers start as torchvision's do.
+    /// A network with a pretrained ResNet-50, whose other layers are initialised as in torchvision.
     pub fn untrained(&self, backbone: Weights, rng: &mut impl Rng) -> Weights {
         let mut weights = Weights::random(self.layers(), rng);
         weights.adopt(backbone);
@@ -69,7 +70,7 @@ impl Architecture {
     }
 }
 
-/// On a pretrained backbone, torchvision trains neither the stem nor the first stage.
+/// Whether a layer is frozen. With a pretrained backbone, torchvision trains neither the stem nor the first stage.
 pub fn is_fixed(layer: &Layer) -> bool {
     layer.name.strip_prefix(pyramid::BODY).is_some_and(|name| name == "conv1" || name.starts_with("layer1."))
 }

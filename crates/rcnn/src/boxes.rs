@@ -1,4 +1,4 @@
-//! Boxes: their overlap, their coding as offsets from other boxes, and non-maximum suppression.
+//! Boxes: IoU, their encoding as offsets from other boxes, and non-maximum suppression.
 
 /// ln(1000 / 16): a box grows at most 62.5-fold in one step.
 const MOST_GROWTH: f32 = 4.135_166_6;
@@ -24,12 +24,12 @@ impl Rect {
         self.size()[0] * self.size()[1]
     }
 
-    /// The area of the intersection over that of the union.
+    /// Intersection over union.
     #[inline(always)]
     pub fn iou(self, other: Self) -> f32 {
-        // Not `f32::min`, whose care for NaN keeps a loop over boxes from being vectorised.
-        let (lesser, greater) =
-            (|a: f32, b: f32| if a < b { a } else { b }, |a: f32, b: f32| if a > b { a } else { b });
+        // `f32::min` is avoided, because its handling of NaN keeps a loop over boxes from being vectorised.
+        let lesser = |a: f32, b: f32| if a < b { a } else { b };
+        let greater = |a: f32, b: f32| if a > b { a } else { b };
         let shared = |axis: usize| {
             greater(lesser(self.0[axis + 2], other.0[axis + 2]) - greater(self.0[axis], other.0[axis]), 0.)
         };
@@ -51,14 +51,14 @@ impl Rect {
     }
 }
 
-/// The weights of a shift and of a change of size in a box's offsets.
+/// Encodes a box as four offsets from another: two for its shift and two for its change of size, each with a weight.
 #[derive(Clone, Copy)]
-pub(crate) struct Coder {
+pub(crate) struct BoxCoder {
     pub shift: f32,
     pub growth: f32,
 }
 
-impl Coder {
+impl BoxCoder {
     pub fn encode(self, from: Rect, to: Rect) -> [f32; 4] {
         let shift = |axis: usize| self.shift * (to.centre()[axis] - from.centre()[axis]) / from.size()[axis];
         let growth = |axis: usize| self.growth * (to.size()[axis] / from.size()[axis]).ln();
@@ -73,28 +73,31 @@ impl Coder {
     }
 }
 
-/// A box that competes with the others of its group.
+/// An input of non-maximum suppression. It competes only with the boxes of its own group.
 #[derive(Clone, Copy)]
-pub(crate) struct Contender {
+pub(crate) struct NmsBox {
     pub rect: Rect,
     pub score: f32,
     pub group: usize,
-    /// Where it came from.
+    /// The index of the anchor or proposal that it came from.
     pub index: usize,
 }
 
-/// The best `most` of those that overlap no better survivor of their group by more than `overlap`.
-pub(crate) fn suppress(mut contenders: Vec<Contender>, overlap: f32, most: usize) -> Vec<Contender> {
-    contenders.sort_by(|a, b| b.score.total_cmp(&a.score));
-    let mut kept: Vec<Vec<Rect>> = vec![Vec::new(); contenders.iter().map(|one| one.group + 1).max().unwrap_or(0)];
-    let survives = |one: &Contender| {
-        // Without a branch in each run, the compiler uses vectors.
-        let clashes = |run: &[Rect]| run.iter().fold(false, |any, other| any | (other.iou(one.rect) > overlap));
-        let is_alone = !kept[one.group].chunks(64).any(clashes);
-        kept[one.group].extend(is_alone.then_some(one.rect));
-        is_alone
+/// Non-maximum suppression. It keeps the best `most` boxes whose IoU with every better box kept in their group is at
+/// most `overlap`.
+pub(crate) fn nms(mut boxes: Vec<NmsBox>, overlap: f32, most: usize) -> Vec<NmsBox> {
+    boxes.sort_by(|a, b| b.score.total_cmp(&a.score));
+    let mut kept: Vec<Vec<Rect>> = vec![Vec::new(); boxes.iter().map(|one| one.group + 1).max().unwrap_or(0)];
+    let survives = |one: &NmsBox| {
+        // Each run of boxes is compared without a branch, so that the compiler can vectorise it.
+        let overlaps_any = |run: &[Rect]| run.iter().fold(false, |any, other| any | (other.iou(one.rect) > overlap));
+        let is_kept = !kept[one.group].chunks(64).any(overlaps_any);
+        if is_kept {
+            kept[one.group].push(one.rect);
+        }
+        is_kept
     };
-    contenders.into_iter().filter(survives).take(most).collect()
+    boxes.into_iter().filter(survives).take(most).collect()
 }
 
 #[cfg(test)]
@@ -109,9 +112,11 @@ mod tests {
 
     #[test]
     fn decoding_undoes_encoding() {
-        let (rng, coder) = (&mut ChaCha8Rng::seed_from_u64(0), Coder { shift: 10., growth: 5. });
+        let rng = &mut ChaCha8Rng::seed_from_u64(0);
+        let coder = BoxCoder { shift: 10., growth: 5. };
         for _ in 0..200 {
-            let (from, to) = (random(rng), random(rng));
+            let from = random(rng);
+            let to = random(rng);
             assert!(coder.decode(from, &coder.encode(from, to)).iou(to) > 0.9999);
         }
         assert_eq!(Rect([0., 0., 4., 4.]).iou(Rect([2., 0., 6., 4.])), 1. / 3.);
@@ -120,14 +125,12 @@ mod tests {
     #[test]
     fn a_box_survives_exactly_when_no_better_survivor_of_its_group_overlaps_it() {
         let rng = &mut ChaCha8Rng::seed_from_u64(1);
-        let all: Vec<_> = (0..600)
-            .map(|index| Contender { rect: random(rng), score: rng.random(), group: index % 2, index })
-            .collect();
-        let kept = suppress(all.clone(), 0.5, usize::MAX);
+        let all: Vec<_> =
+            (0..600).map(|index| NmsBox { rect: random(rng), score: rng.random(), group: index % 2, index }).collect();
+        let kept = nms(all.clone(), 0.5, usize::MAX);
         for one in &all {
-            let beats = |other: &Contender| {
-                other.group == one.group && other.score > one.score && other.rect.iou(one.rect) > 0.5
-            };
+            let beats =
+                |other: &NmsBox| other.group == one.group && other.score > one.score && other.rect.iou(one.rect) > 0.5;
             assert_eq!(kept.iter().any(|other| other.index == one.index), !kept.iter().any(beats));
         }
     }

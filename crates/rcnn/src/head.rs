@@ -1,17 +1,17 @@
-//! The second stage: RoIAlign, the box head, and the detections made of its output.
+//! The second stage: RoIAlign, the box head, and the step from its output to detections.
 
 use whyslide_nn::{Layer, Layers, Tensor, ops::Blend, rows, values};
 
 use crate::{
-    Architecture, Rect,
-    boxes::{Coder, Contender, suppress},
+    Rect,
+    boxes::{BoxCoder, NmsBox, nms},
     pyramid::{CHANNELS, Pyramid},
     transform::neighbours,
 };
 
 /// The width of fc7.
 pub const FEATURES: usize = 1024;
-pub(crate) const CODER: Coder = Coder { shift: 10., growth: 5. };
+pub(crate) const CODER: BoxCoder = BoxCoder { shift: 10., growth: 5. };
 /// A box is pooled to this many bins a side, each the mean of two by two samples.
 const BINS: usize = 7;
 const LOWEST_SCORE: f32 = 0.05;
@@ -40,20 +40,21 @@ pub struct ScoredBox {
     pub features: Vec<f32>,
 }
 
-/// The level on which a box of 224 px is 14 cells wide, within those that are pooled from.
+/// The pyramid level that a box is pooled from (equation 1 of Lin et al.). A box of 224 px gets the one at stride 16.
 fn level_of(rect: Rect) -> usize {
     (4. + (rect.area().sqrt() / 224.).log2() + 1e-6).floor().clamp(2., 5.) as usize - 2
 }
 
-/// Along one axis of a map, the cells under each bin and their weights.
+/// For each bin along one axis of a map, the cells that it reads with their weights, and how many those are.
 fn bins(from: f32, to: f32, cells: usize) -> [([(usize, f32); 4], usize); BINS] {
     let size = (to - from).max(1.) / BINS as f32;
     std::array::from_fn(|bin| {
-        let (mut taps, mut count) = ([(0, 0.); 4], 0);
+        let mut taps = [(0, 0.); 4];
+        let mut count = 0;
         let samples = [0.25, 0.75].map(|within| from + bin as f32 * size + within * size);
         let inside = samples.into_iter().filter(|at| (-1.0..=cells as f32).contains(at));
         for (cell, weight) in inside.flat_map(|at| neighbours(at, cells)) {
-            // The two samples mostly share a cell, which then need be read only once.
+            // The two samples usually share a cell, which is then read only once.
             let place = taps[..count].iter().position(|tap| tap.0 == cell).unwrap_or(count);
             (taps[place], count) = ((cell, taps[place].1 + weight / 2.), count.max(place + 1));
         }
@@ -61,9 +62,10 @@ fn bins(from: f32, to: f32, cells: usize) -> [([(usize, f32); 4], usize); BINS] 
     })
 }
 
-/// RoIAlign, for boxes of one level, each given with its image.
-fn align(pyramid: &Pyramid, level: usize, rects: impl Iterator<Item = (usize, Rect)>) -> Tensor<4> {
-    let (cells, mut blend) = (pyramid.cells(level), Blend::default());
+/// RoIAlign for boxes of one level. Each box comes with the index of its image.
+fn roi_align(pyramid: &Pyramid, level: usize, rects: impl Iterator<Item = (usize, Rect)>) -> Tensor<4> {
+    let cells = pyramid.cells(level);
+    let mut blend = Blend::default();
     for (image, rect) in rects {
         let [left, top, right, bottom] = rect.scaled(1. / (4 << level) as f32).0;
         let across = bins(left, right, cells);
@@ -79,23 +81,23 @@ fn align(pyramid: &Pyramid, level: usize, rects: impl Iterator<Item = (usize, Re
     pyramid.blend(level, blend).reshape([-1, BINS as i32, BINS as i32, CHANNELS as i32])
 }
 
-/// What the head makes of some boxes, a row for each.
+/// The head's output, with a row for each box.
 pub(crate) struct Output {
-    /// Which box each row is for, counting through the images.
+    /// Rows are sorted by level. This gives each row's box, numbered across all the images.
     pub order: Vec<usize>,
     pub features: Tensor<2>,
     pub logits: Tensor<2>,
     pub offsets: Tensor<2>,
 }
 
-/// `rects` holds each image's boxes, and at least one in all.
+/// `rects` holds each image's boxes. There must be at least one box.
 pub(crate) fn forward(net: &dyn Layers, pyramid: &Pyramid, rects: &[Vec<Rect>]) -> Output {
     let all = rects.iter().enumerate().flat_map(|(image, rects)| rects.iter().map(move |&rect| (image, rect)));
     let mut sorted: Vec<_> = all.enumerate().map(|(index, one)| (level_of(one.1), index, one)).collect();
     sorted.sort_by_key(|&(level, ..)| level);
     let pooled = sorted
         .chunk_by(|a, b| a.0 == b.0)
-        .map(|run| net.relu(FC6, align(pyramid, run[0].0, run.iter().map(|one| one.2))));
+        .map(|run| net.relu(FC6, roi_align(pyramid, run[0].0, run.iter().map(|one| one.2))));
     let features = net.relu(FC7, Tensor::cat(pooled.collect(), 0));
     Output {
         order: sorted.iter().map(|one| one.1).collect(),
@@ -106,15 +108,17 @@ pub(crate) fn forward(net: &dyn Layers, pyramid: &Pyramid, rects: &[Vec<Rect>]) 
 }
 
 /// The logarithm of the sum of the exponentials.
-fn log_total(logits: impl Iterator<Item = f32> + Clone) -> f32 {
+fn log_sum_exp(logits: impl Iterator<Item = f32> + Clone) -> f32 {
     let most = logits.clone().fold(f32::NEG_INFINITY, f32::max);
     most + logits.map(|logit| (logit - most).exp()).sum::<f32>().ln()
 }
 
-/// For one image. Every class competes for the places, and then only the wanted one is reported.
+/// The detections in one image. As in torchvision, all classes share the limit on their number, and only then are those
+/// of the `wanted` class picked out.
 pub(crate) fn detect(
     net: &dyn Layers,
-    &Architecture { classes, class: wanted, .. }: &Architecture,
+    classes: usize,
+    wanted: usize,
     pyramid: &Pyramid,
     proposals: &[Rect],
     side: f32,
@@ -123,17 +127,20 @@ pub(crate) fn detect(
         return Vec::new();
     }
     let Output { order, features, logits, offsets } = forward(net, pyramid, &[proposals.into()]);
-    let (features, logits, offsets, mut contenders) = (values(features), values(logits), values(offsets), Vec::new());
+    let features = values(features);
+    let logits = values(logits);
+    let offsets = values(offsets);
+    let mut boxes = Vec::new();
     for (row, logits) in logits.chunks(classes).enumerate() {
-        let total = log_total(logits.iter().copied());
+        let total = log_sum_exp(logits.iter().copied());
         let scores = (1..classes).map(|class| (class, (logits[class] - total).exp()));
         for (class, score) in scores.filter(|&(_, score)| score > LOWEST_SCORE) {
             let rect = CODER.decode(proposals[order[row]], &offsets[4 * (row * classes + class)..]).clipped(side, 1e-2);
-            contenders.extend(rect.map(|rect| Contender { rect, score, group: class, index: row }));
+            boxes.extend(rect.map(|rect| NmsBox { rect, score, group: class, index: row }));
         }
     }
-    let kept = suppress(contenders, OVERLAP, MOST_DETECTIONS).into_iter().filter(|one| one.group == wanted);
-    kept.map(|Contender { rect, score, index, .. }| ScoredBox {
+    let kept = nms(boxes, OVERLAP, MOST_DETECTIONS).into_iter().filter(|one| one.group == wanted);
+    kept.map(|NmsBox { rect, score, index, .. }| ScoredBox {
         rect,
         score,
         features: features[index * FEATURES..][..FEATURES].into(),
@@ -141,15 +148,16 @@ pub(crate) fn detect(
     .collect()
 }
 
-/// The logit of the wanted class against all others, and the features, for boxes of one size.
+/// For each box, the logit of the `wanted` class against all others, and the features. The boxes must have one size, so
+/// that they stay in order.
 pub(crate) fn classify(
     net: &dyn Layers,
-    architecture: &Architecture,
+    wanted: usize,
     pyramid: &Pyramid,
     rects: &[Vec<Rect>],
 ) -> Vec<(f32, Vec<f32>)> {
-    let (Output { features, logits, .. }, wanted) = (forward(net, pyramid, rects), architecture.class);
+    let Output { features, logits, .. } = forward(net, pyramid, rects);
     let logit =
-        |logits: Vec<f32>| logits[wanted] - log_total(logits[..wanted].iter().chain(&logits[wanted + 1..]).copied());
+        |logits: Vec<f32>| logits[wanted] - log_sum_exp(logits[..wanted].iter().chain(&logits[wanted + 1..]).copied());
     rows(logits).into_iter().map(logit).zip(rows(features)).collect()
 }

@@ -1,18 +1,18 @@
-//! The region proposal network: anchors, their scores, and the boxes worth a second look.
+//! The region proposal network: it scores anchors, and proposes boxes to the second stage.
 
 use rayon::prelude::*;
 use whyslide_nn::{Layer, Layers, Tensor, ops::Blend, values};
 
 use crate::{
     Rect,
-    boxes::{Coder, Contender, suppress},
+    boxes::{BoxCoder, NmsBox, nms},
     pyramid::{CHANNELS, LEVELS, Pyramid},
 };
 
-/// Proposals kept of each level, and then of all.
+/// The number of proposals kept from each level, and again from all levels together.
 pub(crate) const IN_DETECTION: usize = 1000;
 pub(crate) const IN_TRAINING: usize = 2000;
-pub(crate) const CODER: Coder = Coder { shift: 1., growth: 1. };
+pub(crate) const CODER: BoxCoder = BoxCoder { shift: 1., growth: 1. };
 /// Height over width of each cell's anchors.
 const RATIOS: [f32; SHAPES] = [0.5, 1., 2.];
 pub(crate) const SHAPES: usize = 3;
@@ -30,7 +30,7 @@ pub(crate) fn layers() -> Vec<Layer> {
     ]
 }
 
-/// An anchor's level, and its number there: by row, column and shape.
+/// An anchor's pyramid level, and its index there, which counts by row, column and shape.
 #[derive(Clone, Copy)]
 pub(crate) struct Anchor {
     pub level: usize,
@@ -39,7 +39,8 @@ pub(crate) struct Anchor {
 
 /// Gives the box of each anchor of a level.
 pub(crate) fn anchors(pyramid: &Pyramid, level: usize) -> impl Fn(usize) -> Rect + use<> {
-    let (cells, size) = (pyramid.cells(level), (32 << level) as f32);
+    let cells = pyramid.cells(level);
+    let size = (32 << level) as f32;
     let stride = pyramid.side / cells;
     let shapes =
         RATIOS.map(|ratio| Rect(Rect::around([0.; 2], [size / ratio.sqrt(), size * ratio.sqrt()]).0.map(f32::round)));
@@ -52,7 +53,7 @@ fn predict(net: &dyn Layers, hidden: Tensor<4>) -> [Tensor<4>; 2] {
     [net.linear(LOGITS, hidden.clone()), net.linear(OFFSETS, hidden)]
 }
 
-/// For each image, the best `most` boxes within `side`.
+/// For each image, the best `most` proposals, clipped to a square of `side`.
 pub(crate) fn propose(net: &dyn Layers, pyramid: &Pyramid, side: f32, most: usize) -> Vec<Vec<Rect>> {
     let predictions: Vec<_> =
         pyramid.maps.iter().map(|map| predict(net, net.relu(HIDDEN, map.clone().detach())).map(values)).collect();
@@ -66,25 +67,27 @@ pub(crate) fn propose(net: &dyn Layers, pyramid: &Pyramid, side: f32, most: usiz
             best.select_nth_unstable_by(most, |a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
             best.truncate(most);
         }
-        let contender = |(score, index): (f32, u32)| {
+        let nms_box = |(score, index): (f32, u32)| {
             let index = index as usize;
             let rect = CODER.decode(anchors[level](index), &offsets[4 * index..]).clipped(side, 1e-3)?;
-            Some(Contender { rect, score, group: level, index })
+            Some(NmsBox { rect, score, group: level, index })
         };
-        best.into_iter().filter_map(contender).collect::<Vec<_>>()
+        best.into_iter().filter_map(nms_box).collect::<Vec<_>>()
     };
     let of_image = |image| {
-        let contenders = (0..LEVELS).flat_map(|level| of_level(image, level)).collect();
-        suppress(contenders, OVERLAP, most).into_iter().map(|one| one.rect).collect()
+        let boxes = (0..LEVELS).flat_map(|level| of_level(image, level)).collect();
+        nms(boxes, OVERLAP, most).into_iter().map(|one| one.rect).collect()
     };
     (0..pyramid.images).into_par_iter().map(of_image).collect()
 }
 
-/// The logits and the offsets of all shapes at the cells of some anchors, each given with its image, and sorted by
-/// level. The loss reads few cells, so computing only those spares the backward pass two dense convolutions.
+/// The logits and offsets of all shapes at the cells of the `chosen` anchors. Each comes with the index of its image,
+/// and they are sorted by level. The loss reads few cells, so computing only those saves two full convolutions in the
+/// backward pass.
 pub(crate) fn predict_at(net: &dyn Layers, pyramid: &Pyramid, chosen: &[(usize, Anchor)]) -> [Tensor<2>; 2] {
     let windows = chosen.chunk_by(|a, b| a.1.level == b.1.level).map(|chosen| {
-        let (level, mut blend) = (chosen[0].1.level, Blend::default());
+        let level = chosen[0].1.level;
+        let mut blend = Blend::default();
         let cells = pyramid.cells(level);
         for (&(image, Anchor { index, .. }), tap) in chosen.iter().flat_map(|one| (0..9).map(move |tap| (one, tap))) {
             let [y, x] =

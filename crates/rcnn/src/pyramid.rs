@@ -32,16 +32,17 @@ pub(crate) fn layers() -> Vec<Layer> {
 pub(crate) struct Pyramid {
     pub maps: Vec<Tensor<4>>,
     pub images: usize,
-    /// Of the padded input.
+    /// The side of the padded input.
     pub side: usize,
 }
 
 impl Pyramid {
     pub fn of(net: &dyn Layers, images: Tensor<4>) -> Self {
         let [count, side, ..] = images.dims();
-        let (mut maps, mut above) = (Vec::new(), None);
+        let mut maps = Vec::new();
+        let mut above = None;
         for (level, stage) in resnet50::forward(net, BODY, images).into_iter().enumerate().rev() {
-            let merged = net.run(&lateral(level), stage, above.map(doubled), false);
+            let merged = net.run(&lateral(level), stage, above.map(upsampled), false);
             maps.insert(0, net.linear(&smoothing(level), merged.clone()));
             above = Some(merged);
         }
@@ -54,15 +55,17 @@ impl Pyramid {
         self.maps[level].dims()[1]
     }
 
-    /// `[rows of the blend, channels]`, from a level's cells counted row by row across the batch.
+    /// Applies `blend` to a level's cells, numbered row by row across the batch. The result has a row for each of the
+    /// blend's.
     pub fn blend(&self, level: usize, blend: Blend) -> Tensor<2> {
         ops::blend(self.maps[level].clone().flatten(0, 2), blend)
     }
 }
 
-/// Twice the size, by repeating each cell.
-fn doubled(maps: Tensor<4>) -> Tensor<4> {
-    let ([count, side, ..], mut blend) = (maps.dims(), Blend::default());
+/// Nearest-neighbour upsampling to twice the size.
+fn upsampled(maps: Tensor<4>) -> Tensor<4> {
+    let [count, side, ..] = maps.dims();
+    let mut blend = Blend::default();
     for (row, x) in (0..2 * count * side).flat_map(|row| (0..2 * side).map(move |x| (row, x))) {
         blend.push_row([(row / 2 * side + x / 2, 1.)]);
     }

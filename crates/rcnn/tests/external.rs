@@ -16,7 +16,7 @@ fn floats(tensors: &Tensors, name: &str) -> Vec<f32> {
     tensors.floats(name, tensors.shape(name).unwrap()).unwrap()
 }
 
-fn farthest(a: &[f32], b: &[f32]) -> f32 {
+fn max_difference(a: &[f32], b: &[f32]) -> f32 {
     assert_eq!(a.len(), b.len());
     a.iter().zip(b).map(|(a, b)| (a - b).abs()).max_by(f32::total_cmp).unwrap()
 }
@@ -36,22 +36,23 @@ fn compare(tile: u32, input: u32, classes: usize) {
     let expected = read_state_dict(&folder.path().join("found.safetensors")).unwrap();
     let state = read_state_dict(&folder.path().join("weights.pth")).unwrap();
     let (architecture, weights) = Architecture::import(state, tile, input, Some(classes - 1)).unwrap();
-    let (pixels, side) = (expected.bytes("pixels").unwrap(), tile as usize);
+    let pixels = expected.bytes("pixels").unwrap();
+    let side = tile as usize;
     let batch = |pixels: &[u8]| image_batch(pixels, side, side, Normalisation::IMAGENET);
 
     let net = Frozen::new(&weights);
     for (index, pixels) in pixels.chunks(side * side * 3).enumerate() {
-        let (found, theirs) =
-            (detect(&net, &architecture, batch(pixels)), floats(&expected, &format!("detections.{index}")));
+        let found = detect(&net, &architecture, batch(pixels));
+        let theirs = floats(&expected, &format!("detections.{index}"));
         assert!(found.len() > 10 && found.len() * (5 + FEATURES) == theirs.len(), "{} boxes", found.len());
         let mut worst = [0f32; 3];
         for theirs in theirs.chunks(5 + FEATURES) {
             // Scores that nearly tie may come in either order.
-            let ours = found.iter().min_by_key(|one| farthest(&one.rect.0, &theirs[..4]).to_bits()).unwrap();
+            let ours = found.iter().min_by_key(|one| max_difference(&one.rect.0, &theirs[..4]).to_bits()).unwrap();
             let errors = [
-                farthest(&ours.rect.0, &theirs[..4]),
+                max_difference(&ours.rect.0, &theirs[..4]),
                 (ours.score - theirs[4]).abs(),
-                farthest(&ours.features, &theirs[5..]),
+                max_difference(&ours.features, &theirs[5..]),
             ];
             worst = [0, 1, 2].map(|part| worst[part].max(errors[part]));
         }
@@ -70,10 +71,13 @@ fn compare(tile: u32, input: u32, classes: usize) {
         assert!(ours.iter().zip(&theirs).all(|(ours, theirs)| (ours - theirs).abs() < tolerance * theirs));
         [trainer.velocities(), trainer.weights()].map(|weights| stored(&weights))
     };
-    let ([gradients, learnt], start, mut worst) = (step(0, 1e-3), stored(&weights), 0f32);
+    let [gradients, learnt] = step(0, 1e-3);
+    let start = stored(&weights);
+    let mut worst = 0f32;
     for name in start.names() {
         if expected.contains(&format!("gradient.{name}")) {
-            let (ours, theirs) = (floats(&gradients, name), floats(&expected, &format!("gradient.{name}")));
+            let ours = floats(&gradients, name);
+            let theirs = floats(&expected, &format!("gradient.{name}"));
             let length = |values: &mut dyn Iterator<Item = f32>| {
                 values.map(|value| f64::from(value).powi(2)).sum::<f64>().sqrt()
             };
@@ -92,12 +96,12 @@ fn compare(tile: u32, input: u32, classes: usize) {
 
 #[test]
 #[ignore = "needs the real data, torchvision and a download"]
-fn the_papers_tile_is_detected_and_learnt_from_as_in_torchvision() {
+fn detection_and_training_match_torchvision() {
     compare(512, 512, 2);
 }
 
 #[test]
 #[ignore = "needs the real data, torchvision and a download"]
-fn so_is_a_tile_that_is_resized_and_padded_with_several_classes() {
+fn a_resized_and_padded_tile_with_several_classes_matches_torchvision() {
     compare(300, 400, 3);
 }

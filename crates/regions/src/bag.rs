@@ -1,4 +1,4 @@
-//! Labelled images in memory, at the scale that a model works at.
+//! Bags (images with one label each) in memory, at the scale that a model works at.
 
 use anyhow::{Context, Result, bail, ensure};
 use rayon::prelude::*;
@@ -9,10 +9,11 @@ use whyslide_slide::{GivenScale, Mask, Microns, Pyramid, RgbImage, Scale, Slide,
 
 /// An image up to this size is scored whole, in training as in mapping.
 pub(crate) const MOST_BAG_PIXELS: u64 = 25_000_000;
-/// An image may have pixels up to this many times the model's.
+/// An image's pixels may be up to this many times as coarse as the model's.
 const MOST_ENLARGED: f64 = 4.;
-/// A slide stands in training as this many blocks of its tissue, across and down, of this many patches a side.
+/// In training, a larger image is replaced by a square mosaic with this many blocks of its tissue on each side.
 const MOSAIC_BLOCKS: u32 = 6;
+/// The side of one such block in patches.
 const MOSAIC_BLOCK: u32 = 8;
 
 pub struct LoadedBag<'a> {
@@ -44,7 +45,8 @@ pub(crate) fn slide_for(pyramid: &Pyramid, pixel: Option<Microns>) -> Result<Sli
 /// The whole slide at a model's pixel size, or pixel for pixel if the model has none.
 pub(crate) fn working_view(slide: &Slide, pixel: Option<Microns>, patch: usize) -> Result<View> {
     let view = slide.whole(pixel.unwrap_or(Microns(slide.scale().x)));
-    let (finest, own) = (view.pixel.0 * MOST_ENLARGED, slide.scale().x.max(slide.scale().y));
+    let finest = view.pixel.0 * MOST_ENLARGED;
+    let own = slide.scale().x.max(slide.scale().y);
     ensure!(own <= finest, "at {own:.3} µm/px the image is too coarse for a model of {} µm/px", view.pixel.0);
     let scale = pixel.map_or(String::new(), |pixel| format!(" at {} µm/px", pixel.0));
     ensure!(
@@ -72,16 +74,17 @@ fn describe(bag: &Bag) -> String {
     if bag.origin.ends_with(&bag.name) { bag.origin.clone() } else { format!("{}, {}", bag.origin, bag.name) }
 }
 
-/// Blocks spread evenly over a slide's tissue, side by side, so that memory does not grow with the slide.
+/// A mosaic of blocks taken evenly from a slide's tissue, so that memory does not grow with the slide.
 fn mosaic(slide: &Slide, view: View, patch: usize) -> Result<RgbImage> {
-    let (side, tissue) = ((MOSAIC_BLOCK * patch as u32).min(view.width).min(view.height), Tissue::of(slide)?);
+    let side = (MOSAIC_BLOCK * patch as u32).min(view.width).min(view.height);
+    let tissue = Tissue::of(slide)?;
     let blocks = (0..view.height / side)
         .flat_map(|y| (0..view.width / side).map(move |x| slide.part(view, (x * side, y * side), (side, side))));
     let blocks: Vec<View> =
         blocks.filter(|&block| tissue.covers(slide.part(block, (side / 2, side / 2), (0, 0)).origin)).collect();
     ensure!(!blocks.is_empty(), "no H&E-stained tissue was found in it");
-    let (count, mut mosaic) =
-        (MOSAIC_BLOCKS * MOSAIC_BLOCKS, RgbImage::new(MOSAIC_BLOCKS * side, MOSAIC_BLOCKS * side));
+    let count = MOSAIC_BLOCKS * MOSAIC_BLOCKS;
+    let mut mosaic = RgbImage::new(MOSAIC_BLOCKS * side, MOSAIC_BLOCKS * side);
     for index in 0..count {
         for (x, y, &pixel) in slide.read(blocks[index as usize * blocks.len() / count as usize])?.enumerate_pixels() {
             mosaic[(index % MOSAIC_BLOCKS * side + x, index / MOSAIC_BLOCKS * side + y)] = pixel;
@@ -90,7 +93,7 @@ fn mosaic(slide: &Slide, view: View, patch: usize) -> Result<RgbImage> {
     Ok(mosaic)
 }
 
-/// Fails on the first row whose image or mask cannot be used.
+/// Loads the images at a pixel size. It fails on the first whose image or mask cannot be used.
 pub fn load_bags<'a>(bags: &[&'a Bag], pixel: Option<Microns>, patch: usize) -> Result<Vec<LoadedBag<'a>>> {
     let load = |bag: &'a Bag| {
         let slide = slide_for(&Pyramid::open(&bag.path, bag.scale)?, pixel)?;
@@ -115,7 +118,7 @@ pub fn load_bags<'a>(bags: &[&'a Bag], pixel: Option<Microns>, patch: usize) -> 
     bounded_map(bags, |bag| Ok(load(bag).with_context(|| describe(bag))))?.into_iter().collect()
 }
 
-/// Whether at least half of each patch is marked in the mask. Only scoring calls this.
+/// For each patch, whether at least half of it is marked in the mask. This is for scoring only, never for training.
 pub fn patch_truth(loaded: &LoadedBag, patch: usize) -> Result<Option<Vec<bool>>> {
     let Some(path) = &loaded.bag.mask else { return Ok(None) };
     ensure!(

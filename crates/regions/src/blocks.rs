@@ -5,17 +5,18 @@ use std::{ops::Range, sync::Mutex};
 use anyhow::Result;
 use whyslide_fade::Direction;
 use whyslide_job::bounded_map;
-use whyslide_slide::{Slide, Tissue, View};
+use whyslide_slide::{RgbImage, Slide, Tissue, View};
 
-use crate::{Mapper, RegionMap};
+use crate::{Header, RegionMap};
 
-/// The side of a block in patches, where that has no effect on the scores.
+/// The side of a block in patches, for methods whose scores do not depend on the size of the block.
 const BLOCK: usize = 24;
-/// Shape functions kept: the strongest, and an even sample of the rest.
+/// A large map keeps the shape functions of this many of its highest-scoring patches.
 const STRONGEST_SHAPES: usize = 10;
+/// It also keeps those of an even sample of about this many patches.
 const SAMPLED_SHAPES: usize = 2000;
 
-/// Cuts a length into spans of `size`. The last takes in a remainder shorter than a patch.
+/// Cuts a length into spans of `size`. A remainder shorter than a patch is added to the last span.
 fn spans(length: usize, size: usize, patch: usize) -> Vec<Range<usize>> {
     (0..=length - patch)
         .step_by(size)
@@ -23,12 +24,22 @@ fn spans(length: usize, size: usize, patch: usize) -> Vec<Range<usize>> {
         .collect()
 }
 
-pub(crate) fn map(mapper: &Mapper, slide: &Slide, view: View, advance: &(dyn Fn(f64) + Sync)) -> Result<RegionMap> {
-    let (recipe, known, tissue) = (mapper.header.recipe, mapper.header.largest, Tissue::of(slide)?);
-    // A sweep that depends on the whole image gets blocks like the images that the model knows.
-    let (patch, is_local) = (recipe.sweep.patch, recipe.sweep.direction == Direction::In && !recipe.rule.per_image);
-    let [across, down] = [(view.width, known.0), (view.height, known.1)].map(|(length, known)| {
-        spans(length as usize, patch * if is_local { BLOCK } else { (known as usize / patch).max(1) }, patch)
+/// Maps `view` of the slide, by calling `map_block` on each block that holds tissue.
+pub(crate) fn map(
+    header: &Header,
+    map_block: impl Fn(&RgbImage) -> RegionMap + Sync,
+    slide: &Slide,
+    view: View,
+    advance: &(dyn Fn(f64) + Sync),
+) -> Result<RegionMap> {
+    let recipe = header.recipe;
+    let largest = header.largest;
+    let tissue = Tissue::of(slide)?;
+    // If a patch's score depends on the whole image, blocks get the size of the largest training image.
+    let patch = recipe.sweep.patch;
+    let is_local = recipe.sweep.direction == Direction::In && !recipe.rule.per_image;
+    let [across, down] = [(view.width, largest.0), (view.height, largest.1)].map(|(length, largest)| {
+        spans(length as usize, patch * if is_local { BLOCK } else { (largest as usize / patch).max(1) }, patch)
     });
     let part = |columns: &Range<usize>, rows: &Range<usize>| {
         slide.part(view, (columns.start as u32, rows.start as u32), (columns.len() as u32, rows.len() as u32))
@@ -38,11 +49,11 @@ pub(crate) fn map(mapper: &Mapper, slide: &Slide, view: View, advance: &(dyn Fn(
 
     let [columns, rows] = [view.width, view.height].map(|length| (length as usize).div_ceil(patch));
     let whole = Mutex::new((RegionMap::blank(columns, rows), Vec::new()));
-    // Odd, so that the sample does not line up with the columns.
+    // The stride is odd, so that the sample does not line up with the columns.
     let stride = (blocks.len() * across[0].len() * down[0].len() / (patch * patch * SAMPLED_SHAPES)) | 1;
     bounded_map(&blocks, |&(across, down)| {
-        let block = mapper.map_bag(&slide.read(part(across, down))?);
-        // Before the lock is taken, since this may unwind to stop the job.
+        let block = map_block(&slide.read(part(across, down))?);
+        // This comes before the lock is taken, because stopping the job unwinds from here and would poison the lock.
         advance(1. / blocks.len() as f64);
         let (whole, strongest) = &mut *whole.lock().expect("no holder panics");
         for (index, &score) in block.scores.iter().enumerate() {
@@ -52,12 +63,16 @@ pub(crate) fn map(mapper: &Mapper, slide: &Slide, view: View, advance: &(dyn Fn(
                 &((y + down.end.min(y + patch)) / 2..down.end),
             )
             .origin;
-            let (place, is_tissue) = (y / patch * columns + x / patch, tissue.covers(centre));
-            (whole.scores[place], whole.counted[place]) = (score, is_tissue);
-            (whole.marked[place], whole.eligible[place]) =
-                (is_tissue && block.marked[index], is_tissue && block.eligible[index]);
+            let place = y / patch * columns + x / patch;
+            let is_tissue = tissue.covers(centre);
+            whole.scores[place] = score;
+            whole.counted[place] = is_tissue;
+            whole.marked[place] = is_tissue && block.marked[index];
+            whole.eligible[place] = is_tissue && block.eligible[index];
             if let Some(shape) = block.shapes.get(&index).filter(|_| is_tissue) {
-                whole.shapes.extend((place % stride == 0).then(|| (place, shape.clone())));
+                if place.is_multiple_of(stride) {
+                    whole.shapes.insert(place, shape.clone());
+                }
                 strongest.push((score, place, shape.clone()));
             }
         }

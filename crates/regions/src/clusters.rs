@@ -16,12 +16,13 @@ use crate::{LoadedBag, Recipe, networks::patches::cells};
 pub(crate) const CODE: usize = 32;
 const CLUSTERS: usize = 20;
 const BATCH: usize = 64;
-/// Patches clustered, at most.
+/// The most patches that are clustered.
 const MOST_PATCHES: usize = 50_000;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Cluster {
     pub centre: Vec<f32>,
+    /// The share of the cluster's training patches that came from positive images.
     pub share: f32,
 }
 
@@ -59,7 +60,6 @@ fn patches_of(image: &RgbImage, side: usize) -> impl Iterator<Item = (&RgbImage,
     cells(image.width() as usize, image.height() as usize, side).into_iter().map(move |rect| (image, rect))
 }
 
-/// The nearest cluster's number, and the squared distance to it.
 /// Gives the autoencoder, the clusters, and the share of all patches that come from positive images.
 pub(crate) fn train(
     bags: &[LoadedBag],
@@ -95,7 +95,7 @@ pub(crate) fn train(
     Ok((weights, clusters, overall))
 }
 
-/// For each patch, its cluster's share.
+/// Scores each patch by the share of its cluster that came from positive images.
 pub(crate) fn scores(net: &Frozen, clusters: &[Cluster], image: &RgbImage, side: usize) -> Vec<f32> {
     codes(net, &patches_of(image, side).collect::<Vec<_>>())
         .iter()

@@ -1,4 +1,4 @@
-//! Learns from one label per image, then finds the patches that carry it.
+//! Multiple-instance learning: learns from one label per image, then finds the patches that carry that label.
 
 mod bag;
 mod blocks;

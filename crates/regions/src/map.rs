@@ -38,23 +38,26 @@ impl Mapper {
         Self { header: model.header.clone(), hash: model.hash.clone(), scorer }
     }
 
-    /// A model with a scale needs the image's; one without takes the pixels as they are.
+    /// The slide as this model reads it. A model with a scale needs the image's scale; any other takes the pixels as
+    /// they are.
     pub fn slide_of(&self, pyramid: &Pyramid) -> Result<Slide> {
         bag::slide_for(pyramid, self.header.pixel)
     }
 
-    /// What the patches are cut from.
+    /// The view of the slide, at the model's scale, that the patches are cut from.
     pub fn view(&self, slide: &Slide) -> Result<View> {
         working_view(slide, self.header.pixel, self.header.recipe.sweep.patch)
     }
 
-    /// The patches' scores and shape functions, and the whole's evidence where the method has its own.
+    /// Gives the patches' scores and shape functions. Some methods also give their own evidence that the whole image is
+    /// positive.
     fn sweep(&self, pixels: &RgbImage) -> (Vec<f32>, Shapes, Option<f32>) {
         let Header { recipe, axis, clusters, .. } = &self.header;
         match &self.scorer {
             Scorer::Clusters(net) => {
                 let scores = clusters::scores(net, clusters, pixels, recipe.sweep.patch);
-                // The best cluster occurs in nearly every image, so the top score would not rank them.
+                // The most positive cluster occurs in nearly every image, so images are ranked by their mean score, not
+                // their highest.
                 let evidence = scores.iter().sum::<f32>() / scores.len() as f32 - recipe.rule.threshold;
                 (scores, Shapes::new(), Some(evidence))
             }
@@ -72,22 +75,27 @@ impl Mapper {
         }
     }
 
-    /// The map of an image that is already at the model's scale, judged as one bag.
+    /// Maps an image that is already at the model's scale, and classifies it as a whole.
     pub fn map_bag(&self, pixels: &RgbImage) -> RegionMap {
-        let ((scores, shapes, evidence), recipe) = (self.sweep(pixels), &self.header.recipe);
-        let (rule, columns) = (recipe.rule, (pixels.width() as usize).div_ceil(recipe.sweep.patch));
+        let (scores, shapes, evidence) = self.sweep(pixels);
+        let recipe = &self.header.recipe;
+        let rule = recipe.rule;
+        let columns = (pixels.width() as usize).div_ceil(recipe.sweep.patch);
         let map = RegionMap::from_scores(columns, scores, rule.threshold, !rule.per_image || evidence >= Some(0.));
         let verdict = map.marked.iter().filter(|&&marked| marked).count() >= rule.needed(map.scores.len());
         let evidence = evidence.unwrap_or_else(|| map.deciding_score(&rule) - rule.threshold);
         RegionMap { shapes: (0..).zip(shapes).collect(), verdict: Some(verdict), evidence: Some(evidence), ..map }
     }
 
-    /// `advance` is told each share of the work done.
+    /// Maps a slide of any size. `advance` is called with each fraction of the work as it is done.
     pub fn map(&self, slide: &Slide, advance: &(dyn Fn(f64) + Sync)) -> Result<RegionMap> {
-        let (view, (width, height)) = (self.view(slide)?, self.header.largest);
+        let view = self.view(slide)?;
+        let (width, height) = self.header.largest;
         if view.pixels() > (FAR_LARGER * u64::from(width) * u64::from(height)).min(MOST_BAG_PIXELS) {
-            return blocks::map(self, slide, view, advance);
+            return blocks::map(&self.header, |block| self.map_bag(block), slide, view, advance);
         }
-        Ok(self.map_bag(&slide.read(view)?)).inspect(|_| advance(1.))
+        let map = self.map_bag(&slide.read(view)?);
+        advance(1.);
+        Ok(map)
     }
 }

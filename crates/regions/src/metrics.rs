@@ -1,10 +1,11 @@
-//! Measures over (score, truth) pairs. Each is `None` where it is undefined.
+//! Metrics over (score, truth) pairs. Each is `None` where it is undefined.
 
-/// The chance that a positive scores above a negative, with ties counting half.
+/// The area under the ROC curve: the chance that a positive scores above a negative, with ties counting half.
 pub fn auc(pairs: &[(f32, bool)]) -> Option<f64> {
     let mut sorted = pairs.to_vec();
     sorted.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let (mut negatives, mut wins) = (0., 0.);
+    let mut negatives = 0.;
+    let mut wins = 0.;
     for tied in sorted.chunk_by(|a, b| a.0 == b.0) {
         let positives = tied.iter().filter(|pair| pair.1).count() as f64;
         wins += positives * (negatives + (tied.len() as f64 - positives) / 2.);
@@ -13,7 +14,7 @@ pub fn auc(pairs: &[(f32, bool)]) -> Option<f64> {
     Some(wins / (negatives * (pairs.len() as f64 - negatives))).filter(|auc| auc.is_finite())
 }
 
-/// Of (called, truth) pairs.
+/// The F1 score of (called, truth) pairs.
 pub fn f1(pairs: impl Iterator<Item = (bool, bool)>) -> Option<f64> {
     let (hits, either) = pairs.fold((0, 0), |(hits, either), (called, truth)| {
         (hits + u64::from(called && truth), either + u64::from(called) + u64::from(truth))
@@ -21,7 +22,7 @@ pub fn f1(pairs: impl Iterator<Item = (bool, bool)>) -> Option<f64> {
     (either > 0).then(|| 2. * hits as f64 / either as f64)
 }
 
-/// Midway between the median score of each class. Both must occur.
+/// The point midway between the two classes' median scores. Both classes must occur.
 pub fn midway(pairs: &[(f32, bool)]) -> f32 {
     let median = |class: bool| {
         let mut scores: Vec<f32> = pairs.iter().filter(|pair| pair.1 == class).map(|pair| pair.0).collect();

@@ -13,13 +13,13 @@ use crate::{
     networks::{paper, patches},
 };
 
-/// Steps where the recipe names no number of epochs.
-const USUAL_STEPS: usize = 300;
-/// How far, as a logarithm, staining is varied.
+/// The number of steps if the recipe gives no number of epochs.
+const DEFAULT_STEPS: usize = 300;
+/// The strength of the stain jitter, on a logarithmic scale.
 const STAIN_JITTER: f32 = 0.15;
 
 pub(crate) fn steps(recipe: &Recipe, bags: usize) -> usize {
-    recipe.epochs.map_or(USUAL_STEPS, |epochs| (epochs * bags).div_ceil(recipe.bags_per_step))
+    recipe.epochs.map_or(DEFAULT_STEPS, |epochs| (epochs * bags).div_ceil(recipe.bags_per_step))
 }
 
 pub(crate) fn train(
@@ -39,7 +39,7 @@ pub(crate) fn train(
     let mut trainer = Trainer::new(start, schedule);
     progress.begin("Training", schedule.steps);
     while !trainer.is_finished() {
-        // Half from each class, so that alike and unlike pairs are about equally many.
+        // Half of the bags come from each class, so that matching and non-matching pairs are about equally common.
         let chosen: Vec<&LoadedBag> = classes
             .iter()
             .flat_map(|class| class.sample(rng, recipe.bags_per_step / 2).copied().collect::<Vec<_>>())
@@ -58,17 +58,12 @@ pub(crate) fn train(
     Ok(trainer.weights())
 }
 
-/// One at a time, since their sizes may differ.
+/// Embeds the images one at a time, since their sizes may differ.
 fn whole_images(net: &dyn Layers, bags: &[&LoadedBag]) -> Tensor<2> {
     let embed = |LoadedBag { pixels, .. }: &&LoadedBag| {
         paper::forward(
             net,
-            image_batch(
-                pixels,
-                pixels.height() as usize,
-                pixels.width() as usize,
-                crate::networks::normalisation(Network::Paper),
-            ),
+            image_batch(pixels, pixels.height() as usize, pixels.width() as usize, paper::NORMALISATION),
         )
     };
     Tensor::cat(bags.iter().map(embed).collect(), 0)
@@ -77,27 +72,29 @@ fn whole_images(net: &dyn Layers, bags: &[&LoadedBag]) -> Tensor<2> {
 fn sampled_patches(net: &dyn Layers, bags: &[&LoadedBag], side: usize, rng: &mut impl Rng) -> Tensor<2> {
     let mut batch = Vec::new();
     for LoadedBag { pixels, .. } in bags {
-        let (width, height, tinge) =
-            (pixels.width() as usize, pixels.height() as usize, StainJitter::random(STAIN_JITTER, rng));
+        let width = pixels.width() as usize;
+        let height = pixels.height() as usize;
+        let jitter = StainJitter::random(STAIN_JITTER, rng);
         let cells = patches::cells(width, height, side);
         let chosen: Vec<_> = cells.sample(rng, PATCHES_PER_BAG).collect();
         for cell in chosen.iter().cycle().take(PATCHES_PER_BAG) {
-            let mut nudged = |at: usize, length: usize| {
+            let mut shifted = |at: usize, length: usize| {
                 (at + rng.random_range(0..=side)).saturating_sub(side / 2).min(length - side)
             };
-            tinge.cut(
+            jitter.cut(
                 pixels,
-                (nudged(cell.x, width), nudged(cell.y, height)),
+                (shifted(cell.x, width), shifted(cell.y, height)),
                 side,
                 rng.random_range(0..8),
                 &mut batch,
             );
         }
     }
-    patches::forward(net, image_batch(&batch, side, side, crate::networks::normalisation(Network::Patches)))
+    patches::forward(net, image_batch(&batch, side, side, patches::NORMALISATION))
 }
 
-/// Equation 3, averaged over every pair: d² for images of one class, and max(0, τ − d)² for the others.
+/// The contrastive loss (the paper's equation 3), averaged over all pairs: d² within a class, and max(0, τ − d)²
+/// between the classes.
 fn contrastive_loss(embeddings: Tensor<2>, labels: &[bool], margin: f32) -> Tensor<1> {
     let count = labels.len();
     let alike = labels.iter().flat_map(|a| labels.iter().map(move |b| f32::from(a == b))).collect();

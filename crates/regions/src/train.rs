@@ -1,3 +1,5 @@
+//! Trains a region model by any of the three methods.
+
 use anyhow::{Result, ensure};
 use rand::{SeedableRng, rngs::ChaCha8Rng};
 use rayon::prelude::*;
@@ -12,11 +14,11 @@ use crate::{
     metrics::midway, model::Header, siamese,
 };
 
-/// A step on eight images of this size needs about 10 GB.
+/// The largest image for the paper's network. A step on eight images of this size needs about 10 GB.
 const MOST_WHOLE_PIXELS: u64 = 2_400_000;
 
-/// Learns from the images' labels; masks are only checked for their size. `backbone` gives the patch network its
-/// first stage of ResNet-18.
+/// Trains on the images' labels. Masks are only checked for their size. The patch network starts from the first stage
+/// of `backbone`, a ResNet-18.
 pub fn train(
     bags: &[&Bag],
     classes: &[String; 2],
@@ -71,9 +73,11 @@ pub fn train_loaded(
         Method::Fade(network) => {
             let mut start = Weights::random(crate::networks::layers(network), rng);
             if network == Network::Patches {
-                // Where the backbone has no second block, that starts by adding nothing.
+                // If the backbone has no second block, this zero scale makes that block start as the identity.
                 start.get_mut("layer1.1.bn2.weight").fill(0.);
-                backbone.into_iter().for_each(|backbone| start.adopt(backbone.clone().standardised()));
+                if let Some(backbone) = backbone {
+                    start.adopt(backbone.clone().standardised());
+                }
                 // Embeddings start well within the margin of each other.
                 start.get_mut("embedding.weight").iter_mut().for_each(|weight| *weight *= 0.1);
             }
@@ -89,13 +93,14 @@ pub fn train_loaded(
     };
     let mut model = Model { header, weights, hash: String::new() };
     if recipe.learn_threshold {
-        model.header.recipe.rule.threshold = neutral_share.unwrap_or_else(|| between_classes(&model, loaded, progress));
+        model.header.recipe.rule.threshold = neutral_share.unwrap_or_else(|| learn_threshold(&model, loaded, progress));
     }
     Model::decode(&model.encode()?)
 }
 
-/// Midway between the classes' median deciding scores, which needs no masks.
-fn between_classes(model: &Model, bags: &[LoadedBag], progress: &dyn Progress) -> f32 {
+/// A threshold that needs no masks: midway between the two classes' median deciding scores. An image's deciding score
+/// is that of the patch which tips its verdict.
+fn learn_threshold(model: &Model, bags: &[LoadedBag], progress: &dyn Progress) -> f32 {
     progress.begin("Choosing the threshold", bags.len());
     let mapper = Mapper::new(model);
     let deciding = |loaded: &LoadedBag| {

@@ -26,13 +26,11 @@ fn incremental_sweeps_equal_full_passes() {
         {
             let image =
                 Image::from_bytes(width, height, &(0..width * height * 3).map(|_| rng.random()).collect::<Vec<u8>>());
-            let (embedder, sweep) =
-                (Embedder::new(network, &weights, patch), Sweep { patch, fill, ..Recipe::PAPER.sweep });
+            let embedder = Embedder::new(network, &weights, patch);
+            let sweep = Sweep { patch, fill, ..Recipe::PAPER.sweep };
             let axis = Axis { negative: Vec::new(), positive: Vec::new() };
-            let (fast, full) = (
-                sweep.shapes(&embedder, &axis, &image).0.concat(),
-                sweep.shapes(&Whole(&embedder), &axis, &image).0.concat(),
-            );
+            let fast = sweep.shapes(&embedder, &axis, &image).0.concat();
+            let full = sweep.shapes(&Whole(&embedder), &axis, &image).0.concat();
             let largest = full.iter().copied().fold(0., f32::max);
             assert!(largest > 0. && fast.len() == 4 * width.div_ceil(patch) * height.div_ceil(patch));
             assert!(

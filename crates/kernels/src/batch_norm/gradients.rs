@@ -2,11 +2,11 @@
 
 use rayon::prelude::*;
 
-use super::{BLOCK, Statistics, Winners, two_means};
+use super::forward::{Argmax, BLOCK, Statistics, two_means};
 use crate::{
     Window,
-    buffer::{Output, written},
-    pool::route_to_winners,
+    buffer::{Output, build_uninit},
+    pool::scatter_to_argmax,
     simd::vectorised,
 };
 
@@ -17,17 +17,18 @@ pub struct NormGradients {
     pub residual: Vec<f32>,
 }
 
-/// Per channel, the input's gradient is `gain * gradient + pull * input + bias`.
+/// In each channel, the input's gradient is `gain * gradient + input_gain * input + bias`.
 struct Factors {
     gain: Vec<f32>,
-    pull: Vec<f32>,
+    input_gain: Vec<f32>,
     bias: Vec<f32>,
-    by_scale: Vec<f32>,
-    by_shift: Vec<f32>,
+    scale_gradient: Vec<f32>,
+    shift_gradient: Vec<f32>,
 }
 
 impl Factors {
-    /// `input` may be only those of the batch's `pixels` that have a gradient. That is first stopped at the ReLU.
+    /// Also zeroes `gradient` where the ReLU was inactive. After pooling, `input` holds only the selected values, while
+    /// `pixels` is still the size of the whole batch.
     fn new(
         input: &[f32],
         output: Option<&[f32]>,
@@ -36,29 +37,33 @@ impl Factors {
         statistics: &Statistics,
         pixels: usize,
     ) -> Self {
-        let (channels, block, mean) = (scale.len(), BLOCK * scale.len(), &statistics.mean);
+        let channels = scale.len();
+        let block = BLOCK * scale.len();
+        let mean = &statistics.mean;
         assert!(gradient.len() == input.len() && output.is_none_or(|output| output.len() == input.len()));
         let blocks = gradient.par_chunks_mut(block).enumerate();
-        let [level, slope] = two_means(blocks, pixels, channels, |(index, gradient), sums, products| {
+        let [mean_gradient, mean_product] = two_means(blocks, pixels, channels, |(index, gradient), sums, products| {
             if let Some(output) = output {
-                stop_at_relu(&output[index * block..], gradient);
+                mask_by_relu(&output[index * block..], gradient);
             }
             add_products(&input[index * block..], gradient, mean, sums, products);
         });
         let inverse: Vec<f32> = statistics.inverse_deviation().collect();
         let gain: Vec<f32> = (0..channels).map(|c| scale[c] * inverse[c]).collect();
-        let pull: Vec<f32> = (0..channels).map(|c| -gain[c] * slope[c] * inverse[c] * inverse[c]).collect();
+        let input_gain: Vec<f32> =
+            (0..channels).map(|c| -gain[c] * mean_product[c] * inverse[c] * inverse[c]).collect();
         Self {
-            bias: (0..channels).map(|c| -gain[c] * level[c] - pull[c] * mean[c]).collect(),
-            by_scale: (0..channels).map(|c| slope[c] * inverse[c] * pixels as f32).collect(),
-            by_shift: level.iter().map(|level| level * pixels as f32).collect(),
+            bias: (0..channels).map(|c| -gain[c] * mean_gradient[c] - input_gain[c] * mean[c]).collect(),
+            scale_gradient: (0..channels).map(|c| mean_product[c] * inverse[c] * pixels as f32).collect(),
+            shift_gradient: mean_gradient.iter().map(|mean_gradient| mean_gradient * pixels as f32).collect(),
             gain,
-            pull,
+            input_gain,
         }
     }
 }
 
-/// `output` is the forward result when a ReLU followed. `gradient` is taken so that it can become the residual's.
+/// `output` is the forward result, which is needed only if a ReLU followed. `gradient` is taken by value because it is
+/// returned as the residual's gradient.
 #[allow(unsafe_code)]
 pub fn batch_norm_gradients(
     input: &[f32],
@@ -68,38 +73,41 @@ pub fn batch_norm_gradients(
     mut gradient: Vec<f32>,
 ) -> NormGradients {
     assert!(input.len().is_multiple_of(scale.len()));
-    let (block, pixels) = (BLOCK * scale.len(), input.len() / scale.len());
-    let Factors { gain, pull, bias, by_scale, by_shift } =
+    let block = BLOCK * scale.len();
+    let pixels = input.len() / scale.len();
+    let Factors { gain, input_gain, bias, scale_gradient, shift_gradient } =
         Factors::new(input, output, &mut gradient, scale, statistics, pixels);
     let write = |result: &mut Output| {
         let blocks = result.par_chunks_mut(block).zip(input.par_chunks(block).zip(gradient.par_chunks(block)));
-        blocks.for_each(|(result, (input, gradient))| combine(input, gradient, [&gain, &pull, &bias], result));
+        blocks.for_each(|(result, (input, gradient))| combine(input, gradient, [&gain, &input_gain, &bias], result));
     };
     // SAFETY: the result is whole pixels, and `combine` writes every channel of each.
-    let input = unsafe { written(input.len(), write) };
-    NormGradients { input, scale: by_scale, shift: by_shift, residual: gradient }
+    let input = unsafe { build_uninit(input.len(), write) };
+    NormGradients { input, scale: scale_gradient, shift: shift_gradient, residual: gradient }
 }
 
-/// For [`super::batch_norm_pooled`], which has no residual. The input's gradient takes the place of `input`.
+/// The backward pass of [`super::batch_norm_pooled`]. The input's gradient reuses the memory of `input`.
 pub fn batch_norm_pooled_gradients(
     window: Window,
     mut input: Vec<f32>,
     output: &[f32],
     scale: &[f32],
-    (statistics, winners): (&Statistics, &Winners),
+    (statistics, argmax): (&Statistics, &Argmax),
     mut gradient: Vec<f32>,
 ) -> NormGradients {
     assert!(input.len() == window.len() && scale.len() == window.channels);
-    let (pixels, each) = (input.len() / scale.len(), gradient.len() / window.batch);
-    let Factors { gain, pull, bias, by_scale, by_shift } =
-        Factors::new(&winners.values, Some(output), &mut gradient, scale, statistics, pixels);
-    let (pooled, zeros) = (winners.places.par_chunks(each).zip(gradient.par_chunks_mut(each)), vec![0.; gain.len()]);
-    input.par_chunks_mut(window.image_len()).zip(pooled).for_each(|(image, (places, gradient))| {
-        rescale(image, &pull, &bias);
+    let pixels = input.len() / scale.len();
+    let pooled_len = gradient.len() / window.batch;
+    let Factors { gain, input_gain, bias, scale_gradient, shift_gradient } =
+        Factors::new(&argmax.values, Some(output), &mut gradient, scale, statistics, pixels);
+    let pooled = argmax.indices.par_chunks(pooled_len).zip(gradient.par_chunks_mut(pooled_len));
+    let zeros = vec![0.; gain.len()];
+    input.par_chunks_mut(window.image_len()).zip(pooled).for_each(|(image, (indices, gradient))| {
+        rescale(image, &input_gain, &bias);
         rescale(gradient, &gain, &zeros);
-        route_to_winners(window, places, gradient, image);
+        scatter_to_argmax(window, indices, gradient, image);
     });
-    NormGradients { input, scale: by_scale, shift: by_shift, residual: Vec::new() }
+    NormGradients { input, scale: scale_gradient, shift: shift_gradient, residual: Vec::new() }
 }
 
 vectorised! {
@@ -111,7 +119,7 @@ vectorised! {
 }
 
 vectorised! {
-    fn stop_at_relu<'a>(_, output: &'a [f32], gradient: &'a mut [f32]) {
+    fn mask_by_relu<'a>(_, output: &'a [f32], gradient: &'a mut [f32]) {
         for (gradient, &output) in gradient.iter_mut().zip(output) {
             *gradient = if output > 0. { *gradient } else { 0. };
         }
@@ -140,13 +148,13 @@ vectorised! {
 
 vectorised! {
     fn combine<'a>(_, input: &'a [f32], gradient: &'a [f32], factors: [&'a [f32]; 3], result: &'a mut Output) {
-        let [gain, pull, bias] = factors;
+        let [gain, input_gain, bias] = factors;
         let channels = gain.len();
         let pixels = input.chunks_exact(channels).zip(gradient.chunks_exact(channels));
         for (result, (input, gradient)) in result.chunks_exact_mut(channels).zip(pixels) {
-            let terms = input.iter().zip(gradient).zip(gain.iter().zip(pull).zip(bias));
-            for (result, ((input, gradient), ((gain, pull), bias))) in result.iter_mut().zip(terms) {
-                result.write(gain * gradient + pull * input + bias);
+            let terms = input.iter().zip(gradient).zip(gain.iter().zip(input_gain).zip(bias));
+            for (result, ((input, gradient), ((gain, input_gain), bias))) in result.iter_mut().zip(terms) {
+                result.write(gain * gradient + input_gain * input + bias);
             }
         }
     }

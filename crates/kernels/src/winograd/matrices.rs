@@ -1,6 +1,7 @@
 //! Winograd's matrices for tiles of 6 (Lavin and Gray), and the transposes that the weight gradient needs.
 //!
-//! Filters and outputs are polynomials, evaluated at 0, 1, −1, 2, −2 and ∞; so one code serves any of their lengths.
+//! Filters and outputs are treated as polynomials, evaluated at 0, 1, −1, 2, −2 and ∞. The same code therefore serves
+//! for any filter length.
 
 use rten_simd::ops::NumOps;
 
@@ -9,20 +10,20 @@ pub(super) trait Matrix<const FROM: usize, const TO: usize> {
     fn apply<O: NumOps<f32>>(ops: O, values: [O::Simd; FROM]) -> [O::Simd; TO];
 }
 
-/// A loop of up to six turns, written out: the compiler will not unroll bodies this large, and keeps a tile in
-/// registers only if they are.
+/// Unrolls a loop of up to six iterations. The compiler does not unroll bodies this large by itself, and it keeps a
+/// tile in registers only if they are unrolled.
 macro_rules! unrolled {
     ($index:ident < $count:tt, $body:block) => { unrolled!($index, $count, $body, 0 1 2 3 4 5) };
-    ($index:ident, $count:tt, $body:block, $($turn:literal)*) => {
-        $(if const { $turn < $count } {
-            let $index: usize = $turn % $count;
+    ($index:ident, $count:tt, $body:block, $($iteration:literal)*) => {
+        $(if const { $iteration < $count } {
+            let $index: usize = $iteration % $count;
             $body
         })*
     };
 }
 pub(super) use unrolled;
 
-/// Applies a matrix down and then across a square tile, given how to `load` and `store` at a row-major index.
+/// Applies a matrix to the columns and then the rows of a square tile. `load` and `store` take a row-major index.
 macro_rules! transform {
     ($ops:ident, $matrix:ty, $from:tt => $to:tt, |$source:ident| $load:expr, |$target:ident, $value:ident| $store:expr) => {{
         let mut halfway = [[$ops.zero(); $from]; $to];
@@ -38,7 +39,8 @@ macro_rules! transform {
         unrolled!(y < $to, {
             let row = <$matrix as Matrix<$from, $to>>::apply($ops, halfway[y]);
             unrolled!(x < $to, {
-                let ($target, $value) = (y * $to + x, row[x]);
+                let $target = y * $to + x;
+                let $value = row[x];
                 $store;
             });
         });
@@ -71,9 +73,9 @@ fn axpy<O: NumOps<f32>>(ops: O, a: f32, x: O::Simd, y: O::Simd) -> O::Simd {
     ops.mul_add(ops.splat(a), x, y)
 }
 
-/// Bᵀ
-pub(super) struct Input;
-impl Matrix<6, 6> for Input {
+/// Bᵀ transforms an input tile.
+pub(super) struct InputTransform;
+impl Matrix<6, 6> for InputTransform {
     #[inline(always)]
     fn apply<O: NumOps<f32>>(ops: O, d: [O::Simd; 6]) -> [O::Simd; 6] {
         let (even, odd) = (axpy(ops, -4., d[2], d[4]), axpy(ops, -4., d[1], d[3]));
@@ -89,12 +91,12 @@ impl Matrix<6, 6> for Input {
     }
 }
 
-/// A: evaluates a polynomial at the six points. It takes an output's gradient into the domain.
+/// A evaluates a polynomial at the six points. It transforms an output tile's gradient.
 pub(super) struct Evaluate;
 impl<const N: usize> Matrix<N, 6> for Evaluate {
     #[inline(always)]
     fn apply<O: NumOps<f32>>(ops: O, terms: [O::Simd; N]) -> [O::Simd; 6] {
-        // The even and the odd terms, at 1 and at 2.
+        // These are the sums of the even and of the odd terms, at 1 (`near`) and at 2 (`far`).
         let (mut near, mut far) = ([terms[0], terms[1]], [terms[0], ops.add(terms[1], terms[1])]);
         for (power, &term) in terms.iter().enumerate().skip(2) {
             near[power % 2] = ops.add(near[power % 2], term);
@@ -105,9 +107,9 @@ impl<const N: usize> Matrix<N, 6> for Evaluate {
     }
 }
 
-/// Aᵀ: takes products out of the domain.
-pub(super) struct Collect;
-impl<const N: usize> Matrix<6, N> for Collect {
+/// Aᵀ turns the six products back into outputs.
+pub(super) struct InverseTransform;
+impl<const N: usize> Matrix<6, N> for InverseTransform {
     #[inline(always)]
     fn apply<O: NumOps<f32>>(ops: O, m: [O::Simd; 6]) -> [O::Simd; N] {
         let (near, far) = ([ops.add(m[1], m[2]), ops.sub(m[1], m[2])], [ops.add(m[3], m[4]), ops.sub(m[3], m[4])]);
@@ -120,7 +122,7 @@ impl<const N: usize> Matrix<6, N> for Collect {
     }
 }
 
-/// Interpolation's weight for each point, which the filters carry so that no tile pays for it.
+/// Applies each point's interpolation weight. It is folded into the filters once, instead of into every tile.
 #[inline(always)]
 fn weighted<O: NumOps<f32>>(ops: O, mut values: [O::Simd; 6]) -> [O::Simd; 6] {
     for (value, weight) in values.iter_mut().zip([0.25, -1. / 6., -1. / 6., 1. / 24., 1. / 24.]) {
@@ -129,20 +131,20 @@ fn weighted<O: NumOps<f32>>(ops: O, mut values: [O::Simd; 6]) -> [O::Simd; 6] {
     values
 }
 
-/// G
-pub(super) struct Filter;
-impl<const N: usize> Matrix<N, 6> for Filter {
+/// G transforms a filter.
+pub(super) struct FilterTransform;
+impl<const N: usize> Matrix<N, 6> for FilterTransform {
     #[inline(always)]
     fn apply<O: NumOps<f32>>(ops: O, taps: [O::Simd; N]) -> [O::Simd; 6] {
         weighted(ops, Evaluate::apply(ops, taps))
     }
 }
 
-/// Gᵀ
+/// Gᵀ turns a transformed filter's gradient back into that of its taps.
 pub(super) struct FilterGradient;
 impl<const N: usize> Matrix<6, N> for FilterGradient {
     #[inline(always)]
     fn apply<O: NumOps<f32>>(ops: O, sums: [O::Simd; 6]) -> [O::Simd; N] {
-        Collect::apply(ops, weighted(ops, sums))
+        InverseTransform::apply(ops, weighted(ops, sums))
     }
 }

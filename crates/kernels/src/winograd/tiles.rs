@@ -1,19 +1,22 @@
-//! Moves tiles of an image into and out of Winograd's domain.
+//! Winograd's transforms of image tiles, filters and gradients.
 
 use std::ops::Range;
 
 use rten_simd::ops::{BitOps, NumOps};
 
-use super::matrices::{Collect, Evaluate, Filter, FilterGradient, Input, Matrix, for_kernel, transform, unrolled};
+use super::matrices::{
+    Evaluate, FilterGradient, FilterTransform, InputTransform, InverseTransform, Matrix, for_kernel, transform,
+    unrolled,
+};
 use crate::{
-    Conv, Finish,
+    Conv, Epilogue,
     buffer::{Output, Scratch},
-    conv::floor,
-    lookahead::Lookahead,
+    epilogue::lower_bound,
+    prefetch::Prefetcher,
     simd::{MAX_LANES, vectorised},
 };
 
-/// The distance between the 36 planes of `len` values. One spare cache line keeps them off the same cache sets.
+/// The stride of the 36 planes, each of `len` values. An extra cache line keeps them from sharing cache sets.
 pub(super) fn plane_stride(len: usize) -> usize {
     len + MAX_LANES
 }
@@ -52,33 +55,35 @@ impl Grid {
         Self { side, down: shape.input.out_height().div_ceil(side), across: shape.input.out_width().div_ceil(side) }
     }
 
-    /// Adds the pixels under some tiles, and `halo` rows above and below, to what is fetched ahead.
-    /// `batch` is where a batch of the given size starts.
-    pub fn look_ahead(
+    /// Lists for prefetching the pixels under some tiles, with `halo` more rows above and below. `batch` points to the
+    /// start of a batch of shape `size`.
+    pub fn prefetch(
         self,
-        ahead: &mut Lookahead,
+        prefetcher: &mut Prefetcher,
         tiles: Range<usize>,
         batch: *const f32,
         size: [usize; 4],
         halo: usize,
     ) {
-        let (Self { side, down, across }, [images, height, width, channels]) = (self, size);
+        let Self { side, down, across } = self;
+        let [images, height, width, channels] = size;
         for tile_row in (tiles.start / across..tiles.end.div_ceil(across).min(images * down)).rev() {
             let [left, right] =
                 [tiles.start, tiles.end].map(|tile| (tile.saturating_sub(tile_row * across) * side).min(width));
-            let (image, top) = (tile_row / down, tile_row % down * side);
+            let image = tile_row / down;
+            let top = tile_row % down * side;
             let rows = top.saturating_sub(halo)..height.min(top + side + halo);
             let start = |y: usize| batch.wrapping_add(((image * height + y) * width + left) * channels);
             if right - left == width {
-                ahead.add(start(rows.start), rows.len() * width * channels);
+                prefetcher.add(start(rows.start), rows.len() * width * channels);
             } else {
-                rows.rev().for_each(|y| ahead.add(start(y), (right - left) * channels));
+                rows.rev().for_each(|y| prefetcher.add(start(y), (right - left) * channels));
             }
         }
     }
 }
 
-/// Some channels of a run of tiles.
+/// A range of channels in a range of tiles.
 #[derive(Clone)]
 pub(super) struct Block {
     pub shape: Conv,
@@ -97,14 +102,16 @@ impl Block {
 
 vectorised! {
     pub(super) fn transform_input<'a>(ops, block: &'a Block, input: &'a [f32], planes: &'a mut Planes) {
-        let (window, width, stride) = (block.shape.input, block.channels.len(), planes.stride);
+        let window = block.shape.input;
+        let width = block.channels.len();
+        let stride = planes.stride;
         let planes = &mut planes.values[..];
         for (tile, (image, top, left)) in block.corners().enumerate() {
             let (top, left) = (top.wrapping_sub(window.padding), left.wrapping_sub(window.padding));
             let image = &input[image * window.image_len() + block.channels.start..];
             for channel in (0..width).step_by(ops.len()) {
                 transform!(
-                    ops, Input, 6 => 6,
+                    ops, InputTransform, 6 => 6,
                     |at| {
                         let (y, x) = (top.wrapping_add(at / 6), left.wrapping_add(at % 6));
                         if y < window.height && x < window.width {
@@ -126,31 +133,33 @@ vectorised! {
         ops,
         block: &'a Block,
         planes: &'a Planes,
-        finish: Finish<'a>,
+        epilogue: Epilogue<'a>,
         first_row: usize,
         output: &'a mut Output,
     ) {
         let [_, height, width, channels] = block.shape.input.out_shape(block.shape.outputs);
-        let (floor, stride, planes) = (ops.splat(floor(finish.relu)), planes.stride, &planes.values[..]);
+        let minimum = ops.splat(lower_bound(epilogue.relu));
+        let stride = planes.stride;
+        let planes = &planes.values[..];
         for_kernel!(block.shape.input.kernel, |KERNEL, TILE| {
             for (tile, (image, top, left)) in block.corners().enumerate() {
                 let corner = ((image * height + top - first_row) * width + left) * channels;
                 for channel in block.channels.clone().step_by(ops.len()) {
                     let source = tile * block.channels.len() + channel - block.channels.start;
-                    let bias = match finish.bias {
+                    let bias = match epilogue.bias {
                         Some(bias) => ops.load(&bias[channel..]),
                         None => ops.zero(),
                     };
                     transform!(
-                        ops, Collect, 6 => TILE,
+                        ops, InverseTransform, 6 => TILE,
                         |at| ops.load(&planes[at * stride + source..]),
                         |at, value| if top + at / TILE < height && left + at % TILE < width {
                             let target = corner + (at / TILE * width + at % TILE) * channels + channel;
                             let mut value = ops.add(value, bias);
-                            if let Some(residual) = finish.residual {
+                            if let Some(residual) = epilogue.residual {
                                 value = ops.add(value, ops.load(&residual[target..]));
                             }
-                            ops.store_uninit(ops.max(floor, value), &mut output[target..]);
+                            ops.store_uninit(ops.max(minimum, value), &mut output[target..]);
                         }
                     );
                 }
@@ -162,7 +171,8 @@ vectorised! {
 vectorised! {
     pub(super) fn transform_gradient<'a>(ops, block: &'a Block, gradient: &'a [f32], planes: &'a mut Planes) {
         let [_, height, width, channels] = block.shape.input.out_shape(block.shape.outputs);
-        let (stride, planes) = (planes.stride, &mut planes.values[..]);
+        let stride = planes.stride;
+        let planes = &mut planes.values[..];
         for_kernel!(block.shape.input.kernel, |KERNEL, TILE| {
             for (tile, (image, top, left)) in block.corners().enumerate() {
                 let corner = &gradient[((image * height + top) * width + left) * channels + block.channels.start..];
@@ -184,12 +194,12 @@ vectorised! {
 }
 
 vectorised! {
-    /// From `kernel`² taps of `len` weights each to 36 planes.
+    /// Transforms `kernel`² taps, each of `len` weights, into 36 planes.
     pub(super) fn transform_filters<'a>(ops, kernel: usize, taps: &'a [f32], len: usize, planes: &'a mut [f32]) {
         for_kernel!(kernel, |KERNEL, TILE| {
             for index in (0..len).step_by(ops.len()) {
                 transform!(
-                    ops, Filter, KERNEL => 6,
+                    ops, FilterTransform, KERNEL => 6,
                     |at| ops.load(&taps[at * len + index..]),
                     |at, value| ops.store(value, &mut planes[at * plane_stride(len) + index..])
                 );
@@ -200,7 +210,7 @@ vectorised! {
 
 vectorised! {
     /// The transpose of [`transform_filters`].
-    pub(super) fn collect_filters<'a>(ops, kernel: usize, planes: &'a [f32], len: usize, taps: &'a mut [f32]) {
+    pub(super) fn inverse_transform_filters<'a>(ops, kernel: usize, planes: &'a [f32], len: usize, taps: &'a mut [f32]) {
         for_kernel!(kernel, |KERNEL, TILE| {
             for index in (0..len).step_by(ops.len()) {
                 transform!(

@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use burn::backend::{Backend, ExtensionType, backend_extension, tensor::FloatTensor};
 use whyslide_kernels::{AdamW, Blend, Conv, PackedWeights, Window};
 
-/// `Option`, which the extension macro does not route.
+/// An optional tensor. Burn's extension macro cannot pass an `Option` on to a backend.
 #[derive(ExtensionType)]
 pub enum Maybe<B: Backend> {
     Some(FloatTensor<B>),
@@ -24,7 +24,7 @@ impl<B: Backend> Maybe<B> {
     }
 }
 
-/// Keeps a layer's packed weights between calls. Whoever holds one must never change those weights.
+/// Caches a layer's packed weights between calls. The weights must not change while the cache is in use.
 pub type PackedOnce = Arc<OnceLock<PackedWeights>>;
 
 #[backend_extension(Flex, Autodiff)]
@@ -73,7 +73,7 @@ pub trait Tuned: Backend {
 
     fn tuned_max_pool(input: FloatTensor<Self>, window: Window) -> FloatTensor<Self>;
 
-    /// From rows to rows.
+    /// Multiplies a sparse matrix by `input`.
     fn tuned_blend(input: FloatTensor<Self>, blend: Arc<Blend>) -> FloatTensor<Self>;
 
     fn tuned_prelu(input: FloatTensor<Self>, slope: FloatTensor<Self>) -> FloatTensor<Self>;

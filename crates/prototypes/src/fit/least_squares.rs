@@ -1,21 +1,21 @@
-//! The best sizes for kernels that are held fixed: non-negative least squares with the L1 penalty.
+//! Fits the sizes of the coefficients while the kernels stay fixed: non-negative least squares with an L1 penalty.
 
 use rayon::prelude::*;
 
-use super::{Problem, Term};
+use super::problem::{Problem, Term};
 
 const MOST_SWEEPS: usize = 500;
-const SETTLED: f64 = 1e-5;
+const TOLERANCE: f64 = 1e-5;
 
 pub(super) struct LeastSquares<'a> {
     problem: &'a Problem<'a>,
-    /// How many of the first rows count.
+    /// Only this many of the first rows are fitted.
     rows: usize,
     pub terms: Vec<Term>,
     columns: Vec<Vec<f32>>,
     gram: Vec<Vec<f64>>,
-    /// Each column's product with the targets, less the penalty.
-    pull: Vec<f64>,
+    /// The right-hand side of the normal equations: each column's product with the targets, minus the penalty.
+    right_side: Vec<f64>,
 }
 
 fn dot(a: &[f32], b: &[f32]) -> f64 {
@@ -24,7 +24,7 @@ fn dot(a: &[f32], b: &[f32]) -> f64 {
 
 impl<'a> LeastSquares<'a> {
     pub fn new(problem: &'a Problem, rows: usize) -> Self {
-        Self { problem, rows, terms: Vec::new(), columns: Vec::new(), gram: Vec::new(), pull: Vec::new() }
+        Self { problem, rows, terms: Vec::new(), columns: Vec::new(), gram: Vec::new(), right_side: Vec::new() }
     }
 
     pub fn add(&mut self, term: Term) {
@@ -34,7 +34,7 @@ impl<'a> LeastSquares<'a> {
         let products: Vec<f64> = self.columns.par_iter().with_min_len(16).map(|other| dot(column, other)).collect();
         self.gram.iter_mut().zip(&products).for_each(|(row, &product)| row.push(product));
         self.gram.push(products);
-        self.pull.push(
+        self.right_side.push(
             dot(column, &self.problem.targets) - f64::from(self.problem.settings.sparsity) * self.rows as f64 / 2.,
         );
     }
@@ -46,11 +46,11 @@ impl<'a> LeastSquares<'a> {
             let mut moved = 0f64;
             for (index, row) in self.gram.iter().enumerate() {
                 let slope =
-                    self.pull[index] - row.iter().zip(&sizes).map(|(product, size)| product * size).sum::<f64>();
+                    self.right_side[index] - row.iter().zip(&sizes).map(|(product, size)| product * size).sum::<f64>();
                 let size = if row[index] > 0. { (sizes[index] + slope / row[index]).max(0.) } else { 0. };
                 moved = moved.max((size - std::mem::replace(&mut sizes[index], size)).abs());
             }
-            if moved < SETTLED {
+            if moved < TOLERANCE {
                 break;
             }
         }
@@ -61,7 +61,7 @@ impl<'a> LeastSquares<'a> {
         self.terms.iter().filter(|term| term.size > 0.)
     }
 
-    /// Target less estimate, for every row.
+    /// The target minus the estimate, for every row.
     pub fn residuals(&self) -> Vec<f32> {
         let mut residuals = self.problem.targets.clone();
         for (term, column) in self.terms.iter().zip(&self.columns).filter(|(term, _)| term.size > 0.) {
@@ -71,10 +71,12 @@ impl<'a> LeastSquares<'a> {
     }
 }
 
-/// The terms with their best sizes over all rows, those set aside too.
-pub(super) fn resize(problem: &Problem, terms: Vec<Term>) -> Vec<Term> {
-    let mut squares = LeastSquares::new(problem, problem.rows.len());
-    terms.into_iter().for_each(|term| squares.add(term));
-    squares.solve();
-    squares.in_use().cloned().collect()
+/// Fits the terms' sizes again on all rows, including the validation rows.
+pub(super) fn refit_sizes(problem: &Problem, terms: Vec<Term>) -> Vec<Term> {
+    let mut solver = LeastSquares::new(problem, problem.rows.len());
+    for term in terms {
+        solver.add(term);
+    }
+    solver.solve();
+    solver.in_use().cloned().collect()
 }

@@ -1,133 +1,68 @@
-//! Fits a library: a greedy choice of prototypes, or every candidate as in the paper, then the paper's two losses in alternation.
+//! Fits a library. It starts from a greedy choice of prototypes, or from every candidate as in the paper, and then
+//! alternates between the paper's two losses.
 
+mod all_candidates;
 mod alternate;
-mod everyone;
 mod greedy;
 mod least_squares;
 mod problem;
+mod settings;
 
 use anyhow::{Result, ensure};
-use problem::Problem;
+use problem::{Problem, Term};
 use rand::{SeedableRng, rngs::ChaCha8Rng, seq::SliceRandom};
+pub use settings::{Method, Settings};
 
-use crate::{Candidates, Fidelity, Library, Prototype, Shape, ShiftedBoxCox, kernel::Kernel};
+use crate::{Candidates, Fidelity, Library, Prototype, ShiftedBoxCox, kernel::Kernel};
 
 pub const FEWEST_CANDIDATES: usize = 8;
-/// More than this adds time and no fidelity, so a seeded sample is taken.
+/// More candidates than this add time but no fidelity, so a seeded sample is taken.
 const MOST_CANDIDATES: usize = 10_000;
-/// One in this many is set aside for early stopping, once there are enough to spare.
-const SET_ASIDE: usize = 6;
-const ENOUGH_TO_SPARE: usize = 300;
+/// One candidate in this many is kept for validation, if there are at least `FEWEST_TO_SPLIT`.
+const VALIDATION_ONE_IN: usize = 6;
+const FEWEST_TO_SPLIT: usize = 300;
 /// The R² below which wider kernels are tried.
-const FAITHFUL: f64 = 0.95;
-/// The gain in R² that is worth the longer explanations of the paper's way.
-const CLEARLY_BETTER: f64 = 0.03;
-/// On simple features the paper's way widens a few kernels over everything. Its strongest prototype must be among
-/// this share of the nearest candidates, in the median.
-const ALIKE: f64 = 0.15;
-/// The time of the paper's way grows with the square of the candidates.
+const GOOD_R2: f64 = 0.95;
+/// The paper's optimiser tends to give longer explanations, so it must raise R² by this much to be chosen.
+const LEAST_R2_GAIN: f64 = 0.03;
+/// On simple features the paper's optimiser widens a few kernels until they cover everything, and its examples no
+/// longer resemble what they explain. To be chosen, its strongest prototype must be among this share of the nearest
+/// candidates, in the median.
+const MOST_MEDIAN_RANK: f64 = 0.15;
+/// The paper's optimiser is not tried on more candidates than this, because its time grows with their square.
 const MOST_TO_PRUNE: usize = 3000;
-
-/// A way to fit, whatever the scores.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Method {
-    /// Start from every candidate and prune by gradient descent alone.
-    pub paper: bool,
-    pub kernel: Shape,
-}
-
-impl Method {
-    pub fn settings(self, threshold: f32, floor: f32) -> Settings {
-        let ours = Settings { method: self, ..Settings::new(threshold, floor) };
-        if self.paper { Settings { sparsity: 2e-3, locality: 1e-5, ..ours } } else { ours }
-    }
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Settings {
-    pub method: Method,
-    /// τ₀: the score from which the model says yes.
-    pub threshold: f32,
-    /// τℓ: candidates that score less are left out.
-    pub floor: f32,
-    /// ε: a prototype's score is at least this far from the threshold.
-    pub margin: f32,
-    /// ρ₀
-    pub truncation: f32,
-    /// α
-    pub share: f64,
-    /// γ₁, γ₂ and γ₃ of the first loss, for targets scaled to a mean square of 1.
-    pub sparsity: f32,
-    pub locality: f32,
-    pub widest: f32,
-    /// Whether all prototypes have one concentration.
-    pub shares_concentration: bool,
-    /// Whether the second loss is used.
-    pub separates: bool,
-    /// Fit each candidate without its own kernel, for libraries that are not to let a candidate explain itself.
-    pub leave_self_out: bool,
-    pub seed: u64,
-}
-
-impl Settings {
-    pub fn new(threshold: f32, floor: f32) -> Self {
-        Self {
-            method: Method::default(),
-            threshold,
-            floor,
-            margin: 0.04 * (1. - threshold).min(threshold - floor),
-            truncation: 0.1,
-            share: 0.9,
-            sparsity: 2e-5,
-            locality: 1e-4,
-            widest: 1.,
-            shares_concentration: false,
-            separates: true,
-            leave_self_out: false,
-            seed: 0,
-        }
-    }
-}
 
 pub struct Fitted {
     pub library: Library,
-    /// Which candidate each prototype is.
+    /// For each prototype, the index of the candidate that it is.
     pub rows: Vec<usize>,
 }
 
-/// A prototype while it is being fitted.
-#[derive(Clone, Debug)]
-struct Term {
-    /// Its place among the problem's rows.
-    centre: usize,
-    /// The coefficient's size. Its sign is always that of the centre's own target.
-    size: f32,
-    concentration: f32,
-}
-
+/// The paper's optimiser: it starts from every candidate, and prunes by gradient descent.
 fn pruned(problem: &Problem, rng: &mut ChaCha8Rng) -> Vec<Term> {
-    alternate::refine(problem, everyone::start(problem), rng)
+    alternate::refine(problem, all_candidates::start(problem), rng)
 }
 
-/// Close look-alikes, and few of them, are worth having only while they still account for the scores.
+/// The default method. It prefers a few prototypes with narrow kernels, because those resemble what they explain. If
+/// they fit the scores badly, it tries wider kernels and then the paper's optimiser.
 fn most_faithful(problem: &Problem, looks_alike: impl Fn(&[Term]) -> bool, rng: &mut ChaCha8Rng) -> Vec<Term> {
-    let mut attempt = |breadth| {
-        let terms = alternate::refine(problem, greedy::select(problem, breadth), rng);
-        (problem.r2_of_others(&terms), terms)
+    let mut attempt = |widths| {
+        let terms = alternate::refine(problem, greedy::select(problem, widths), rng);
+        (problem.validation_r2(&terms), terms)
     };
     let narrow = attempt(greedy::NARROW);
-    let wide = (narrow.0 < FAITHFUL).then(|| attempt(greedy::WIDE)).filter(|wide| wide.0 > narrow.0);
+    let wide = (narrow.0 < GOOD_R2).then(|| attempt(greedy::WIDE)).filter(|wide| wide.0 > narrow.0);
     let (r2, terms) = wide.unwrap_or(narrow);
-    if r2 < FAITHFUL && problem.rows.len() <= MOST_TO_PRUNE {
+    if r2 < GOOD_R2 && problem.rows.len() <= MOST_TO_PRUNE {
         let Settings { method, sparsity, locality, .. } =
             Method { paper: true, ..problem.settings.method }.settings(0., 0.);
         let settings = Settings { method, sparsity, locality, ..*problem.settings };
         let papers = pruned(&Problem { settings: &settings, ..problem.clone() }, rng);
-        if problem.r2_of_others(&papers) > r2 + CLEARLY_BETTER && looks_alike(&papers) {
+        if problem.validation_r2(&papers) > r2 + LEAST_R2_GAIN && looks_alike(&papers) {
             return papers;
         }
     }
-    least_squares::resize(problem, terms)
+    least_squares::refit_sizes(problem, terms)
 }
 
 pub fn fit(candidates: &Candidates, settings: &Settings) -> Result<Fitted> {
@@ -144,15 +79,17 @@ pub fn fit(candidates: &Candidates, settings: &Settings) -> Result<Fitted> {
         "only {count} candidates score at least {floor}, and a library needs {FEWEST_CANDIDATES}"
     );
     chosen.shuffle(rng);
-    // Where only some may become prototypes, those must not be sampled away or set aside.
+    // The candidates that may become prototypes go first, so that they are neither sampled away nor kept for
+    // validation.
     chosen.sort_by_key(|&index| !candidates.rows[index].selectable);
     chosen.truncate(MOST_CANDIDATES);
 
     let rows: Vec<_> = chosen.iter().map(|&index| &candidates.rows[index]).collect();
     let transform = ShiftedBoxCox::estimate(&rows.iter().map(|row| row.score).collect::<Vec<_>>(), threshold);
-    let learnt_from = if rows.len() >= ENOUGH_TO_SPARE { rows.len() - rows.len() / SET_ASIDE } else { rows.len() };
+    let train_rows =
+        if rows.len() >= FEWEST_TO_SPLIT { rows.len() - rows.len() / VALIDATION_ONE_IN } else { rows.len() };
     let kernel = Kernel::new(settings.method.kernel, settings.truncation);
-    let problem = Problem::new(rows, learnt_from, transform, kernel, settings);
+    let problem = Problem::new(rows, train_rows, transform, kernel, settings);
     let prototype = |term: &Term| {
         let row = problem.rows[term.centre];
         let coefficient = f64::from(term.size * problem.sign(term.centre)) * problem.unit;
@@ -175,7 +112,7 @@ pub fn fit(candidates: &Candidates, settings: &Settings) -> Result<Fitted> {
     };
     let looks_alike = |terms: &[Term]| {
         let fidelity = Fidelity::of(&library_of(terms), candidates, |_, _| false);
-        fidelity.is_ok_and(|fidelity| fidelity.median_rank.is_some_and(|rank| rank <= ALIKE))
+        fidelity.is_ok_and(|fidelity| fidelity.median_rank.is_some_and(|rank| rank <= MOST_MEDIAN_RANK))
     };
     let terms = if settings.method.paper { pruned(&problem, rng) } else { most_faithful(&problem, looks_alike, rng) };
     ensure!(

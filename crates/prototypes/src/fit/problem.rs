@@ -1,6 +1,8 @@
+//! The regression problem that every optimiser solves.
+
 use std::ops::Range;
 
-use super::{Settings, Term};
+use super::settings::Settings;
 use crate::{
     ShiftedBoxCox,
     candidates::{Row, distance},
@@ -8,12 +10,23 @@ use crate::{
     r2,
 };
 
-/// What is to be fitted. The rows are in random order; the first ones are learnt from, the rest judge.
+/// A prototype while it is being fitted.
+#[derive(Clone, Debug)]
+pub(super) struct Term {
+    /// The index of its row in the problem.
+    pub centre: usize,
+    /// The coefficient's magnitude. Its sign is always that of its own row's target.
+    pub size: f32,
+    pub concentration: f32,
+}
+
+/// The candidates and their targets. The rows are in random order: the first `train_rows` are for training, and the
+/// rest for validation.
 #[derive(Clone)]
 pub(super) struct Problem<'a> {
     pub rows: Vec<&'a Row>,
-    pub learnt_from: usize,
-    /// f(x) over `unit`, so that the penalties mean the same for any power λ.
+    pub train_rows: usize,
+    /// f(x) divided by `unit`, its root mean square, so that the penalties mean the same for any power λ.
     pub targets: Vec<f32>,
     pub unit: f64,
     pub kernel: Kernel,
@@ -23,7 +36,7 @@ pub(super) struct Problem<'a> {
 impl<'a> Problem<'a> {
     pub fn new(
         rows: Vec<&'a Row>,
-        learnt_from: usize,
+        train_rows: usize,
         transform: ShiftedBoxCox,
         kernel: Kernel,
         settings: &'a Settings,
@@ -34,19 +47,20 @@ impl<'a> Problem<'a> {
         Self {
             targets: raw.iter().map(|target| (target / unit) as f32).collect(),
             rows,
-            learnt_from,
+            train_rows,
             unit,
             kernel,
             settings,
         }
     }
 
-    /// The rows by which early stopping judges.
-    pub fn judges(&self) -> Range<usize> {
-        if self.learnt_from < self.rows.len() { self.learnt_from..self.rows.len() } else { 0..self.rows.len() }
+    /// The rows for early stopping. With too few to spare, these are the training rows.
+    pub fn validation_rows(&self) -> Range<usize> {
+        if self.train_rows < self.rows.len() { self.train_rows..self.rows.len() } else { 0..self.rows.len() }
     }
 
-    /// Whether the row is a positive or negative decision figure: clear of the threshold by the margin.
+    /// Whether the row is one of the paper's "decision figures", whose score is more than the margin from the
+    /// threshold.
     pub fn may_be_prototype(&self, row: usize) -> bool {
         self.rows[row].selectable && (self.rows[row].score - self.settings.threshold).abs() > self.settings.margin
     }
@@ -55,7 +69,7 @@ impl<'a> Problem<'a> {
         self.targets[row].signum()
     }
 
-    /// From one row to every row. A row that may not explain itself is out of its own reach.
+    /// The distance from one row to every row. If a row may not explain itself, its distance to itself is infinite.
     pub fn distances(&self, centre: usize) -> Vec<f32> {
         let mut all: Vec<f32> =
             self.rows.iter().map(|row| distance(&row.direction, &self.rows[centre].direction)).collect();
@@ -65,8 +79,8 @@ impl<'a> Problem<'a> {
         all
     }
 
-    /// R² on the rows that judge, none of which is explained by its own term.
-    pub fn r2_of_others(&self, terms: &[Term]) -> f64 {
+    /// R² on the validation rows, each estimated without its own term.
+    pub fn validation_r2(&self, terms: &[Term]) -> f64 {
         let pair = |row: usize| {
             let part = |term: &Term| {
                 let apart = distance(&self.rows[row].direction, &self.rows[term.centre].direction);
@@ -75,7 +89,7 @@ impl<'a> Problem<'a> {
             let estimate: f32 = terms.iter().filter(|term| term.centre != row).map(part).sum();
             (f64::from(self.targets[row]), f64::from(estimate))
         };
-        r2(self.judges().map(pair).collect::<Vec<_>>().into_iter()).unwrap_or(0.)
+        r2(self.validation_rows().map(pair).collect::<Vec<_>>().into_iter()).unwrap_or(0.)
     }
 
     /// What the term adds to each row's estimate for each unit of its size.

@@ -1,10 +1,11 @@
-//! The two Siamese networks, each with an exact incremental pass.
+//! The two Siamese networks. Each has an incremental pass, which gives the embedding of an edited image exactly without
+//! running the whole network again.
 
 pub(crate) mod paper;
 pub(crate) mod patches;
 
 use whyslide_fade::{Editor, Embedding, Image, Model};
-use whyslide_nn::{Frozen, Layer, Normalisation, Weights};
+use whyslide_nn::{Frozen, Layer, Weights};
 use whyslide_predictions::Network;
 
 pub fn layers(network: Network) -> Vec<Layer> {
@@ -15,11 +16,7 @@ pub(crate) fn embedding_size(network: Network) -> usize {
     if network == Network::Paper { paper::EMBEDDING } else { patches::EMBEDDING }
 }
 
-pub(crate) fn normalisation(network: Network) -> Normalisation {
-    if network == Network::Paper { Normalisation::UNIT } else { Normalisation::IMAGENET }
-}
-
-/// A trained network, as the fade sweep sees it.
+/// A trained network, as a model for the fade sweep.
 pub struct Embedder {
     network: Network,
     net: Frozen,

@@ -1,14 +1,15 @@
-//! The network of Table I. A faded patch changes only its receptive field in the last feature map, so the
-//! incremental pass recomputes that alone and updates the pooled means.
+//! The network in Table I of Konstantinov and Utkin. A faded patch changes only the cells of the last feature map whose
+//! receptive field it touches, so the incremental pass recomputes just those and updates the pooled means.
 
 use std::ops::Range;
 
 use rayon::prelude::*;
 use whyslide_fade::{Edit, Editor, Embedding, Image, Rect};
-use whyslide_nn::{Frozen, Layer, Layers, Tensor, image_batch, ops::Pool, rows, tensor, tensor_beside, values};
+use whyslide_nn::{
+    Frozen, Layer, Layers, Normalisation, Tensor, image_batch, ops::Pool, rows, tensor, tensor_beside, values,
+};
 
-use super::Network;
-
+pub(crate) const NORMALISATION: Normalisation = Normalisation::UNIT;
 pub(crate) const EMBEDDING: usize = 32;
 const CHANNELS: usize = 64;
 /// The feature map is averaged over this many bins, across and down.
@@ -16,7 +17,7 @@ const BINS: usize = 4;
 /// Cell i of the feature map sees pixels 2i to 2i + 13.
 const STRIDE: usize = 2;
 const FIELD: usize = 14;
-/// Rows of the feature map made at once, which keeps the first layer's output small.
+/// The rows of the feature map that are computed at once. A small number keeps the first layer's output small.
 const BAND: usize = 24;
 
 pub(super) fn layers() -> Vec<Layer> {
@@ -62,12 +63,7 @@ pub(crate) fn forward(net: &dyn Layers, images: Tensor<4>) -> Tensor<2> {
 }
 
 fn input(images: &[Image]) -> Tensor<4> {
-    image_batch(
-        &Image::stacked(images),
-        images[0].height,
-        images[0].width,
-        crate::networks::normalisation(Network::Paper),
-    )
+    image_batch(&Image::stacked(images), images[0].height, images[0].width, NORMALISATION)
 }
 
 pub(super) fn embed(net: &Frozen, images: &[Image]) -> Vec<Embedding> {
@@ -83,8 +79,8 @@ pub(super) struct Incremental<'a> {
     binned: Vec<f32>,
 }
 
-/// The pixels that some cells of the feature map see.
-fn pixels_under(cells: Rect) -> Rect {
+/// The receptive field of a rectangle of cells in the feature map.
+fn receptive_field(cells: Rect) -> Rect {
     let side = |cells: usize| (cells - 1) * STRIDE + FIELD;
     Rect { x: cells.x * STRIDE, y: cells.y * STRIDE, width: side(cells.width), height: side(cells.height) }
 }
@@ -95,7 +91,7 @@ impl<'a> Incremental<'a> {
             Rect { x: 0, y: 0, width: (base.width - FIELD) / STRIDE + 1, height: (base.height - FIELD) / STRIDE + 1 };
         let band = |index: usize| {
             let cells = Rect { y: index * BAND, height: BAND.min(map.height - index * BAND), ..map };
-            values(feature_map(net, input(&[base.crop(pixels_under(cells))])))
+            values(feature_map(net, input(&[base.crop(receptive_field(cells))])))
         };
         let bands = (0..map.height.div_ceil(BAND)).into_par_iter().map(band).collect();
         let mut this = Self { net, base, map, bands, binned: Vec::new() };
@@ -107,7 +103,7 @@ impl<'a> Incremental<'a> {
         &self.bands[y / BAND][y % BAND * self.map.width * CHANNELS..][columns.start * CHANNELS..columns.end * CHANNELS]
     }
 
-    /// What some cells add to each bin's mean, given how to sum a run of them in a row.
+    /// What the `cells` add to each bin's mean. `add` sums a range of columns in one row.
     fn bin_means(&self, cells: Rect, add: impl Fn(usize, Range<usize>, &mut [f32; CHANNELS])) -> Vec<f32> {
         let of_bin = |index: usize| {
             let (across, down) = (bin(index % BINS, self.map.width), bin(index / BINS, self.map.height));
@@ -116,7 +112,7 @@ impl<'a> Incremental<'a> {
                 cells.intersection(Rect { x: across.start, y: down.start, width: across.len(), height: down.len() })
             {
                 for y in shared.y..shared.y + shared.height {
-                    // A row at a time, so that rounding does not build up over a large bin.
+                    // Each row is summed on its own, so that rounding errors do not build up over a large bin.
                     let mut sums = [0.; CHANNELS];
                     add(y, shared.x..shared.x + shared.width, &mut sums);
                     add_cells(&sums, &mut total, ((across.len() * down.len()) as f32).recip());
@@ -138,7 +134,7 @@ impl<'a> Incremental<'a> {
         };
         // An odd last row or column of pixels is dropped by the pooling, and changes nothing.
         let Some(cells) = reached.intersection(self.map) else { return self.binned.clone() };
-        let fresh = values(feature_map(self.net, input(&[edit.seen_through(self.base, pixels_under(cells))])));
+        let fresh = values(feature_map(self.net, input(&[edit.applied_within(self.base, receptive_field(cells))])));
         let change = self.bin_means(cells, |y, columns, sums| {
             add_cells(
                 &fresh[((y - cells.y) * cells.width + columns.start - cells.x) * CHANNELS..]

@@ -3,14 +3,13 @@
 use rayon::prelude::*;
 use whyslide_dataset::augment::turn;
 use whyslide_fade::{Edit, Editor, Embedding, Image, Rect, grid};
-use whyslide_nn::{Frozen, Layer, Layers, Tensor, image_batch, resnet, rows, tensor_beside, values};
+use whyslide_nn::{Frozen, Layer, Layers, Normalisation, Tensor, image_batch, resnet, rows, tensor_beside, values};
 
-use super::Network;
-
+pub(crate) const NORMALISATION: Normalisation = Normalisation::IMAGENET;
 pub(crate) const EMBEDDING: usize = 16;
-/// Deeper stages learn the look of a whole image, and place its label less well.
+/// Only the first stage is used. Deeper ones learn the look of a whole image, and localise its label less well.
 const STAGES: usize = 1;
-/// A patch is embedded as the mean over these of its turns and flips.
+/// A patch's embedding is the mean over these rotations and flips.
 const VIEWS: [usize; 4] = [0, 1, 6, 7];
 const BATCH: usize = 12;
 
@@ -21,29 +20,30 @@ pub(super) fn layers() -> Vec<Layer> {
 
 /// The embedding of each patch.
 pub(crate) fn forward(net: &dyn Layers, patches: Tensor<4>) -> Tensor<2> {
-    net.linear("embedding", resnet::averaged(resnet::forward(net, patches))).flatten(1, 3)
+    net.linear("embedding", resnet::global_average_pool(resnet::forward(net, patches))).flatten(1, 3)
 }
 
-/// Each bag's largest value in each dimension, given the embeddings of equally many patches from every bag.
+/// Max pooling over each bag's patches. `embeddings` has the same number of patches for every bag.
 pub(crate) fn pool(embeddings: Tensor<2>, bags: usize) -> Tensor<2> {
     let each = embeddings.dims()[0] / bags;
-    let (all, mut winners) = (values(embeddings.clone()), vec![0.; bags * each * EMBEDDING]);
+    let all = values(embeddings.clone());
+    let mut argmax_mask = vec![0.; bags * each * EMBEDDING];
     for (bag, dimension) in (0..bags).flat_map(|bag| (0..EMBEDDING).map(move |dimension| (bag, dimension))) {
         let places = (0..each).map(|patch| (bag * each + patch) * EMBEDDING + dimension);
-        winners[places.max_by(|&a, &b| all[a].total_cmp(&all[b])).expect("a bag has patches")] = 1.;
+        argmax_mask[places.max_by(|&a, &b| all[a].total_cmp(&all[b])).expect("a bag has patches")] = 1.;
     }
-    (tensor_beside(&embeddings, winners, embeddings.dims()) * embeddings)
+    (tensor_beside(&embeddings, argmax_mask, embeddings.dims()) * embeddings)
         .reshape([bags, each, EMBEDDING])
         .sum_dim(1)
         .flatten(1, 2)
 }
 
-/// The full squares that cover an image; the last ones overlap their neighbours where the size is not a multiple.
+/// Full squares that cover an image. If its size is not a multiple of `side`, the last ones overlap their neighbours.
 pub(crate) fn cells(width: usize, height: usize, side: usize) -> Vec<Rect> {
     grid(width, height, side).into_iter().map(|rect| rect.grown_to(side)).collect()
 }
 
-fn each_alone<T: Sync>(net: &Frozen, items: &[T], patch: impl Fn(&T) -> Image + Sync) -> Vec<Embedding> {
+fn embed_patches<T: Sync>(net: &Frozen, items: &[T], patch: impl Fn(&T) -> Image + Sync) -> Vec<Embedding> {
     let of_batch = |items: &[T]| {
         let patches: Vec<Image> = items.iter().map(&patch).collect();
         let side = patches[0].width;
@@ -56,16 +56,13 @@ fn each_alone<T: Sync>(net: &Frozen, items: &[T], patch: impl Fn(&T) -> Image + 
                 (0..side).map(|x| turn(view, side, (x, y))).map(|(x, y)| patch.values.as_chunks().0[y * side + x]),
             );
         }
-        let views = forward(
-            net,
-            image_batch(pixels.as_flattened(), side, side, crate::networks::normalisation(Network::Patches)),
-        );
+        let views = forward(net, image_batch(pixels.as_flattened(), side, side, NORMALISATION));
         rows(views.reshape([patches.len(), VIEWS.len(), EMBEDDING]).mean_dim(1).flatten(1, 2))
     };
     items.par_chunks(BATCH).flat_map_iter(of_batch).collect()
 }
 
-fn largest<'a>(embeddings: impl IntoIterator<Item = &'a Embedding>) -> Embedding {
+fn elementwise_max<'a>(embeddings: impl IntoIterator<Item = &'a Embedding>) -> Embedding {
     let raise =
         |most: Embedding, next: &Embedding| most.iter().zip(next).map(|(most, value)| most.max(*value)).collect();
     embeddings.into_iter().fold(vec![f32::NEG_INFINITY; EMBEDDING], raise)
@@ -74,21 +71,21 @@ fn largest<'a>(embeddings: impl IntoIterator<Item = &'a Embedding>) -> Embedding
 pub(super) fn embed(net: &Frozen, side: usize, images: &[Image]) -> Vec<Embedding> {
     let cells = cells(images[0].width, images[0].height, side);
     let all: Vec<_> = images.iter().flat_map(|image| cells.iter().map(move |&cell| (image, cell))).collect();
-    each_alone(net, &all, |(image, cell)| image.crop(*cell)).chunks(cells.len()).map(largest).collect()
+    embed_patches(net, &all, |(image, cell)| image.crop(*cell)).chunks(cells.len()).map(elementwise_max).collect()
 }
 
 pub(super) struct Incremental<'a> {
     net: &'a Frozen,
     base: &'a Image,
     cells: Vec<Rect>,
-    /// For each dimension, every cell's value and number, largest first.
+    /// For each dimension of the embedding, every cell's value and index, largest first.
     ranked: Vec<Vec<(f32, usize)>>,
 }
 
 impl<'a> Incremental<'a> {
     pub fn new(net: &'a Frozen, side: usize, base: &'a Image) -> Self {
         let cells = cells(base.width, base.height, side);
-        let embeddings = each_alone(net, &cells, |&cell| base.crop(cell));
+        let embeddings = embed_patches(net, &cells, |&cell| base.crop(cell));
         let rank = |dimension: usize| {
             let mut ranked: Vec<(f32, usize)> =
                 embeddings.iter().map(|embedding| embedding[dimension]).zip(0..).collect();
@@ -111,7 +108,7 @@ impl Editor for Incremental<'_> {
                 self.cells.iter().filter(move |&&cell| touches(&edits[index], cell)).map(move |&cell| (index, cell))
             })
             .collect();
-        let fresh = each_alone(self.net, &touched, |&(index, cell)| edits[index].seen_through(self.base, cell));
+        let fresh = embed_patches(self.net, &touched, |&(index, cell)| edits[index].applied_within(self.base, cell));
         let after = |(index, edit): (usize, &Edit)| {
             let untouched = |ranked: &Vec<(f32, usize)>| {
                 ranked
@@ -120,7 +117,7 @@ impl Editor for Incremental<'_> {
                     .map_or(f32::NEG_INFINITY, |best| best.0)
             };
             let own = touched.iter().zip(&fresh).filter(|((of, _), _)| *of == index).map(|(_, embedding)| embedding);
-            largest(own.chain([&self.ranked.iter().map(untouched).collect()]))
+            elementwise_max(own.chain([&self.ranked.iter().map(untouched).collect()]))
         };
         edits.iter().enumerate().map(after).collect()
     }

@@ -17,7 +17,8 @@ use crate::{
 /// Pooled rows per job. Where windows overlap, each job repeats some of its neighbour's work.
 const JOB_ROWS: usize = 24;
 
-/// The convolved rows kept, each at its number modulo this: a window's worth, and those made along with its last.
+/// The size of the ring buffer of convolved rows. It holds one pooling window, and the extra rows that are computed
+/// together with the window's last row.
 fn ring_rows(pool: Window) -> usize {
     pool.kernel + ROWS - 1
 }
@@ -27,22 +28,29 @@ pub(crate) fn forward(shape: Conv, input: &[f32], weights: &Panels, bias: &[f32]
     output.par_chunks_mut(pool.out_height() * row_len).zip(input.par_chunks(shape.input.image_len())).for_each(
         |(output, image)| {
             output.par_chunks_mut(JOB_ROWS * row_len).enumerate().for_each(|(job, output)| {
-                let under = |row: usize| pool.covered(job * JOB_ROWS + row, pool.height);
-                let (mut stem, mut ring) =
-                    (Stem::new(shape.input, image), Scratch::new(ring_rows(pool) * pool.width * PANEL));
+                let input_rows = |row: usize| pool.covered(job * JOB_ROWS + row, pool.height);
+                let mut stem = Stem::new(shape.input, image);
+                let mut ring = Scratch::new(ring_rows(pool) * pool.width * PANEL);
                 for (first, panel) in weights.iter() {
-                    let mut next = under(0).start;
+                    let mut next = input_rows(0).start;
                     for (row, output) in output.chunks_mut(row_len).enumerate() {
-                        while next < under(row).end {
-                            let places = std::array::from_fn(|index| {
+                        while next < input_rows(row).end {
+                            let starts = std::array::from_fn(|index| {
                                 (next + index) % ring_rows(pool) * pool.width * panel.width
                             });
                             let rows =
-                                ring.get_disjoint_mut(places.map(|start| start..start + pool.width * panel.width));
+                                ring.get_disjoint_mut(starts.map(|start| start..start + pool.width * panel.width));
                             stem.rows(next, panel, rows.expect("the ring has that many rows"));
                             next += ROWS;
                         }
-                        pool_ring(pool, Panel { values: &ring, width: panel.width }, under(row), first, bias, output);
+                        pool_ring(
+                            pool,
+                            Panel { values: &ring, width: panel.width },
+                            input_rows(row),
+                            first,
+                            bias,
+                            output,
+                        );
                     }
                 }
             });
@@ -51,7 +59,8 @@ pub(crate) fn forward(shape: Conv, input: &[f32], weights: &Panels, bias: &[f32]
 }
 
 vectorised! {
-    /// The bias and the ReLU keep the order of values, so they can wait until after the maximum.
+    /// Pools one output row from the ring buffer. The bias and the ReLU are monotonic, so they are applied after the
+    /// maximum, to fewer values.
     fn pool_ring<'a>(
         ops,
         pool: Window,
