@@ -5,10 +5,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow};
 use rayon::prelude::*;
 use whyslide_review::{ImageFolder, Job, check_results_folder};
-use whyslide_slide::{EMPTY_FOLDER, GivenScale, inspect};
+use whyslide_slide::{GivenScale, ensure_not_folder, inspect};
 use whyslide_store::{file_stamp, fingerprint};
 
 use crate::Progress;
@@ -53,7 +53,7 @@ pub(crate) fn run_each<T: Task>(
     progress.begin(if T::JOB == Job::Mitoses { "Detecting" } else { "Mapping" }, images.len() * STEPS as usize);
     let advance = |share: f64| progress.advance((share * STEPS) as usize);
     let attempt = |image: &Path, folder: &ImageFolder| {
-        ensure!(!image.is_dir(), EMPTY_FOLDER);
+        ensure_not_folder(image)?;
         let stamp =
             fingerprint([env!("CARGO_PKG_VERSION"), &file_stamp(image)?, &task.settings(image)?].map(str::as_bytes));
         if folder.is_current(&stamp)

@@ -75,7 +75,7 @@ impl RegionModel {
     fn map_files(&self, py: Python, inputs: Vec<PathBuf>, results: PathBuf, scale: Scale) -> PyResult<Vec<String>> {
         let mapper = self.mapper.clone();
         run(py, move |progress| {
-            failures(regions::map(&image_files(&inputs)?, scale.into(), &mapper, &results, false, progress))
+            failures(regions::map(&image_files(&inputs, &|_| false)?, scale.into(), &mapper, &results, false, progress))
         })
     }
 

@@ -141,7 +141,7 @@ fn marked_images(sources: &[PathBuf], marks: &Marks, common: &Common, bars: &Bar
 
 impl Command {
     pub fn run(self, common: &Common, bars: &Bars) -> Result<()> {
-        let unlabelled = |sources| anyhow::Ok(Source::Unlabelled(image_files(sources)?, common.scale()));
+        let unlabelled = |sources| anyhow::Ok(Source::Unlabelled(image_files(sources, &|_| false)?, common.scale()));
         match self {
             Self::Fit { ref sources, output, fitting, preset, split, marks } => {
                 LibraryFile::FORMAT.check_destination(&output)?;

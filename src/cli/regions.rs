@@ -102,7 +102,7 @@ impl Command {
             }
             Self::Map { inputs, model, output, rule } => {
                 let outcomes = regions::map(
-                    &image_files(&inputs)?,
+                    &image_files(&inputs, &|_| false)?,
                     common.scale(),
                     &Mapper::new(&rule.open(&model)?),
                     &output,

@@ -89,7 +89,7 @@ impl Counter {
         results: &Path,
         progress: &dyn Progress,
     ) -> Result<Vec<Outcome<Done>>> {
-        let inputs = Inputs { images: &image_files(inputs)?, scale, limit };
+        let inputs = Inputs { images: &image_files(inputs, &|_| false)?, scale, limit };
         mitosis::detect(inputs, &self.engine, &self.run(results, progress))
     }
 

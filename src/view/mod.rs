@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use rayon::ThreadPool;
 use whyslide_predictions::FadeMap;
 use whyslide_review::{Comparison, Edits, ImageFolder, Job, PICTURE_PIXEL, Patch, Record, RegionRecord, Survey};
-use whyslide_slide::{GivenScale, Picture, Scale, Slide, images_in};
+use whyslide_slide::{GivenScale, Picture, Scale, Slide, image_files};
 use whyslide_viewer::IsStopped;
 pub use whyslide_viewer::{Options, Server, user_name};
 
@@ -36,8 +36,8 @@ pub fn results_for(path: &Path) -> Result<PathBuf> {
         path.display()
     );
     let results = path.join(RESULTS_OF_SLIDES);
-    let advice = "holds neither results nor images (folders inside it are not searched)";
-    ensure!(results.exists() || !images_in(path)?.is_empty(), "{} {advice}", path.display());
+    let advice = "holds neither results nor images";
+    ensure!(results.exists() || image_files(&[path.into()], &|_| false)? != [path], "{} {advice}", path.display());
     Ok(results)
 }
 

@@ -7,12 +7,12 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use whyslide_job::{Setting, SettingError};
-use whyslide_slide::{GivenScale, images_in};
+use whyslide_slide::GivenScale;
 use whyslide_store::entries;
 
 use crate::{
     Listed, Split,
-    listing::{extends_listed, read_listing, source_name},
+    listing::{extends_listed, images_in, read_listing, source_name},
     table::{Table, plain},
 };
 

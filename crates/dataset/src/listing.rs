@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
-use whyslide_slide::{GivenScale, Scale};
+use whyslide_slide::{GivenScale, Scale, image_files};
 
 use crate::{
     Split,
@@ -68,4 +68,12 @@ fn scale_of(row: &Row, given: GivenScale) -> Result<GivenScale> {
     let settled = (GivenScale { mpp: listed, overrides: false }.reconcile(None, "the table"))
         .and_then(|listed| given.reconcile(listed, "the table"));
     Ok(GivenScale { mpp: settled.map_err(|cause| row.error(cause))?.map(Scale::mpp), ..given })
+}
+
+/// The images directly in a folder. In a data set, subfolders have meanings of their own, such as cases and masks.
+pub(crate) fn images_in(folder: &Path) -> Result<Vec<PathBuf>> {
+    ensure!(folder.is_dir(), "{} is not a folder", folder.display());
+    let mut images = image_files(&[folder.into()], &|_| true)?;
+    images.retain(|path| path != folder);
+    Ok(images)
 }

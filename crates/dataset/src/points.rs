@@ -7,13 +7,13 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use whyslide_job::{Setting, SettingError};
-use whyslide_slide::{Point, images_in, inspect};
+use whyslide_slide::{Point, inspect};
 use whyslide_store::entries;
 
 use crate::{
     Listed, Mark, MarkOptions, MarkedImage,
     annotations::{Frame, ImageShapes, has_shapes, is_document, read_shapes},
-    listing::{read_listing, source_name},
+    listing::{images_in, read_listing, source_name},
     names::short_names,
     table::{Table, is_table},
 };

@@ -1,5 +1,6 @@
 //! Pixels and microns: reading images and whole slides at any scale, and finding their tissue.
 
+mod extensions;
 mod folder;
 mod formats;
 mod picture;
@@ -11,7 +12,7 @@ mod slide;
 mod tissue;
 mod units;
 
-pub use folder::{EMPTY_FOLDER, image_files, images_in};
+pub use folder::{EMPTY_FOLDER, ensure_not_folder, image_files};
 pub use formats::flat::{Mask, read_mask};
 pub use image::{GrayImage, RgbImage, RgbaImage};
 pub use picture::{Picture, encode_png};

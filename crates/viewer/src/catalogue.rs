@@ -11,7 +11,7 @@ use anyhow::Result;
 use rayon::prelude::*;
 use serde::Serialize;
 use whyslide_review::{ImageFolder, Job, Row};
-use whyslide_slide::{images_in, inspect};
+use whyslide_slide::{image_files, inspect};
 use whyslide_store::file_fingerprint;
 
 use crate::{Options, server::locked};
@@ -76,7 +76,8 @@ impl Catalogue {
     }
 
     pub fn waiting(&self, options: &Options, rows: &[Row]) -> Result<Vec<Waiting>> {
-        let offered = if options.images.is_dir() { images_in(&options.images)? } else { vec![options.images.clone()] };
+        let mut offered = image_files(std::slice::from_ref(&options.images), &|_| true)?;
+        offered.retain(|path| !path.is_dir());
         let (done, undone): (Vec<&Row>, Vec<&Row>) = rows.iter().partition(|row| row.model.is_some());
         let mut files: BTreeMap<PathBuf, Option<String>> =
             offered.into_iter().filter_map(|file| Some((file.canonicalize().ok()?, None))).collect();

@@ -14,18 +14,12 @@ use std::{fs::File, io::Read, path::Path};
 use anyhow::{Context, Result, bail, ensure};
 use image::ImageFormat;
 
-use crate::{GLASS, Point, Scale};
+use crate::{GLASS, Point, Scale, extensions, folder::ensure_not_folder};
 
 const DAMAGED: &str = "the image is damaged or cut short";
 /// A 75 × 50 mm slide at 0.25 µm/px has 6 × 10¹⁰ pixels.
 const MOST_PIXELS: u64 = 1 << 36;
 const MOST_SIDE: u32 = 1 << 20;
-/// Formats that only OpenSlide reads, although some are TIFF or JPEG on the outside.
-pub(crate) const SCANNERS: [&str; 10] = ["ndpi", "mrxs", "scn", "bif", "vms", "vmu", "svslide", "dcm", "czi", "avs"];
-
-pub(crate) fn has_extension(path: &Path, among: &[&str]) -> bool {
-    path.extension().is_some_and(|found| among.iter().any(|known| found.eq_ignore_ascii_case(known)))
-}
 
 /// One resolution of a slide.
 #[derive(Clone, Copy, Debug)]
@@ -122,13 +116,18 @@ impl Source {
 
     /// Reads headers only.
     pub fn open(path: &Path) -> Result<Self> {
-        ensure!(!path.is_dir(), "it is a folder, not an image");
+        ensure_not_folder(path)?;
         let mut start = Vec::new();
         File::open(path).and_then(|file| file.take(132).read_to_end(&mut start)).context("cannot read the file")?;
         ensure!(!start.is_empty(), "the file is empty");
+        if let Some(refusal) = extensions::refusal(path) {
+            bail!(refusal);
+        }
 
         let source = match image::guess_format(&start) {
-            _ if has_extension(path, &SCANNERS) || start.get(128..) == Some(b"DICM") => openslide::open(path)?,
+            _ if extensions::has_extension(path, &extensions::OPENSLIDE) || start.get(128..) == Some(b"DICM") => {
+                openslide::open(path)?
+            }
             _ if [b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"].iter().any(|magic| start.starts_with(*magic)) => {
                 tiff::open(path)?
             }
