@@ -1,38 +1,56 @@
-use rand::{SeedableRng, rngs::ChaCha8Rng};
+use std::sync::Mutex;
+
 use whyslide::{
     dataset::{Label, PAINTED_MPP, paint},
     mitosis::{Detector, Model, starter_model},
     slide::{Microns, RgbImage, Scale, Slide, Tissue},
 };
 
-use whyslide_mitosis::{Networks, classifier, finder};
-use whyslide_nn::Weights;
+use whyslide_mitosis::Networks;
 use whyslide_predictions::Detection;
-use whyslide_store::{Format, Precision, Tensors};
 
-#[test]
-fn the_tile_size_changes_no_figure() {
+/// The largest change of a score when the image is cut into small tiles. The candidates must be the same.
+fn seam_error(model: &Model) -> f32 {
     let pixels = paint(1111, 903, 5).pixels;
-    let mut detector = Detector::new(&starter_model().unwrap());
+    let mut detector = Detector::new(model);
     let whole = found_in(&pixels, &detector);
     detector.tile = 100;
     let tiled = found_in(&pixels, &detector);
     assert!(whole.len() > 5 && whole.len() == tiled.len());
-    assert!(whole.iter().all(|a| tiled.iter().any(|b| a.at == b.at && (a.score - b.score).abs() < 1e-3)));
+    let change = |one: &Detection| (one.score - tiled.iter().find(|other| other.at == one.at).unwrap().score).abs();
+    whole.iter().map(change).fold(0., f32::max)
+}
+
+fn in_floats(mut model: Model) -> Model {
+    let Networks::TwoStage(networks) = &mut model.networks else { panic!("the starter is the default detector") };
+    networks.finder = networks.finder.clone().without_ranges();
+    networks.classifier = networks.classifier.clone().without_ranges();
+    model
 }
 
 #[test]
-fn blank_images_of_any_size_have_no_mitoses() {
+fn the_tile_size_changes_no_candidate() {
+    for model in [starter_model().unwrap(), in_floats(starter_model().unwrap())] {
+        let error = seam_error(&model);
+        assert!(error < 1e-4, "{error}");
+    }
+}
+
+#[test]
+fn even_colours_of_any_size_have_no_mitoses() {
     let detector = Detector::new(&starter_model().unwrap());
-    for (width, height, level) in [(1, 1, 255), (3, 700, 0), (300, 200, 255), (300, 200, 0), (300, 200, 128)] {
-        let slide = Slide::from_pixels(RgbImage::from_pixel(width, height, [level; 3].into()), Scale::square(0.25));
-        assert!(
-            detector
-                .detect(&slide, &Tissue::of(&slide).unwrap(), &|_| ())
-                .unwrap()
-                .iter()
-                .all(|found| found.score < detector.settings.threshold)
-        );
+    // These are the colours of eosin and haematoxylin: on white, grey or black no network would run.
+    for colour in [[235, 170, 205], [110, 60, 150], [40, 10, 70]] {
+        for (width, height) in [(1, 1), (3, 700), (300, 200)] {
+            let slide = Slide::from_pixels(RgbImage::from_pixel(width, height, colour.into()), Scale::square(0.25));
+            let tissue = Tissue::of(&slide).unwrap();
+            let work_done = Mutex::new(0.);
+            let found = detector.detect(&slide, &tissue, &|share| *work_done.lock().unwrap() += share).unwrap();
+            assert!(width < 300 || *work_done.lock().unwrap() > 0.99, "{colour:?} was not searched");
+            assert!(found.iter().all(|found| found.score < detector.settings.threshold), "{colour:?}, {width}");
+        }
+        let scored = detector.classify_pictures(&[RgbImage::from_pixel(128, 128, colour.into())], Microns(0.25));
+        assert!(scored.unwrap()[0].0 < detector.settings.threshold, "{colour:?}");
     }
 }
 
@@ -42,7 +60,7 @@ fn the_starter_model_fits_in_eight_megabytes() {
 }
 
 #[test]
-fn a_figures_score_rests_on_its_chromosomes() {
+fn a_mitosis_score_rests_on_its_chromosomes() {
     let (painting, detector) = (paint(900, 900, 3), Detector::new(&starter_model().unwrap()));
     let slide = Slide::from_pixels(painting.pixels, Scale::square(PAINTED_MPP));
     let (mut middle, mut corners) = (0., 0.);
@@ -73,13 +91,10 @@ fn drift(before: &[Detection], after: &[Detection]) -> f32 {
 }
 
 #[test]
-fn bytes_score_as_floats_do() {
-    let (pixels, mut model) = (paint(1200, 1200, 6).pixels, starter_model().unwrap());
-    let usual = found_in(&pixels, &Detector::new(&model));
-    let Networks::TwoStage(networks) = &mut model.networks else { panic!("the starter is the default detector") };
-    networks.finder = networks.finder.clone().without_ranges();
-    networks.classifier = networks.classifier.clone().without_ranges();
-    let drift = drift(&found_in(&pixels, &Detector::new(&model)), &usual);
+fn int8_scores_as_floats_do() {
+    let pixels = paint(1200, 1200, 6).pixels;
+    let usual = found_in(&pixels, &Detector::new(&starter_model().unwrap()));
+    let drift = drift(&found_in(&pixels, &Detector::new(&in_floats(starter_model().unwrap()))), &usual);
     assert!(drift < 0.015 && (drift > 0.) == whyslide_nn::supports_int8(), "{drift}");
 }
 
@@ -92,27 +107,6 @@ fn restaining_each_crop_steadies_its_score() {
         |model: &Model| drift(&found_in(&pixels, &Detector::new(model)), &found_in(&bluer, &Detector::new(model)));
     let restained = moved(&model);
     let Networks::TwoStage(networks) = &mut model.networks else { panic!("the starter is the default detector") };
-    networks.settings.tint = None;
+    networks.settings.mean_density = None;
     assert!(restained < moved(&model) / 2., "{restained} {}", moved(&model));
-}
-
-#[test]
-fn a_model_of_format_one_opens_whole_and_tiles_without_seams() {
-    let (rng, mut tensors) = (&mut ChaCha8Rng::seed_from_u64(0), Tensors::default());
-    let mut finder = Weights::random(finder::layers(2), rng);
-    finder.get_mut("head.weight").iter_mut().for_each(|weight| *weight *= 0.01);
-    finder.store(&mut tensors, "finder.", Precision::Half);
-    Weights::random(classifier::layers(), rng).store(&mut tensors, "classifier.", Precision::Half);
-    let header = r#"{"detector":{"coarsest_pixel":0.6,"threshold":0.5,"floor":0.0,"finder_pixel":0.5,"classifier_pixel":0.16,"normalisation":{"mean":[123.675,116.28,103.53],"deviation":[58.395,57.12,57.375]},"candidate_threshold":0.0,"views":1},"seen":SEEN}"#;
-    let header = header.replace("SEEN", &serde_json::to_string(&whyslide::dataset::Provenance::default()).unwrap());
-    let header = serde_json::value::RawValue::from_string(header).unwrap();
-    let file = tensors.encode(Format { kind: "mitosis model", version: 1 }, &header).unwrap();
-    let model = Model::decode(&file).unwrap();
-    assert!(model.encode().unwrap() == file);
-
-    let (pixels, mut detector) = (paint(500, 400, 8).pixels, Detector::new(&model));
-    let whole = found_in(&pixels, &detector);
-    detector.tile = 64;
-    let tiled = found_in(&pixels, &detector);
-    assert!(whole.len() == tiled.len() && drift(&whole, &tiled) < 1e-4);
 }

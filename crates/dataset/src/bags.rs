@@ -143,7 +143,16 @@ fn from_folders(root: &Path, split: Option<Split>, source: &str, options: BagOpt
                 let (origin, name) = (path.display().to_string(), path.strip_prefix(root)?.display().to_string());
                 let case =
                     case.clone().unwrap_or_else(|| split.map_or(name.clone(), |split| format!("{split}/{name}")));
-                let listed = Listed { path, name, source: source.into(), case, split, scale: options.scale };
+                let listed = Listed {
+                    path,
+                    name,
+                    source: source.into(),
+                    case,
+                    split,
+                    scale: options.scale,
+                    exhaustive: true,
+                    kind: None,
+                };
                 labelled.push((label.clone(), Bag { listed, origin, positive: false, mask: None }));
             }
         }

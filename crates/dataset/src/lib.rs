@@ -4,6 +4,7 @@ mod annotations;
 pub mod augment;
 mod bags;
 pub mod k_means;
+mod kinds;
 mod listing;
 mod marks;
 mod midogpp;
@@ -17,6 +18,7 @@ mod split;
 mod table;
 
 pub use bags::{Bag, BagOptions, Bags, read_bags};
+pub use kinds::MitosisKind;
 pub use listing::Listed;
 pub use marks::{Label, Mark, MarkOptions, MarkedImage};
 pub use midogpp::MidogPlusPlus;

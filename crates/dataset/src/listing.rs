@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use whyslide_slide::{GivenScale, Scale, image_files};
 
 use crate::{
-    Split,
+    MitosisKind, Split,
     split::Cases,
     table::{Row, Table},
 };
@@ -24,6 +24,10 @@ pub struct Listed {
     pub case: String,
     pub split: Option<Split>,
     pub scale: GivenScale,
+    /// Whether every mitosis in it is marked. Only then is a call without a mark known to be false.
+    pub exhaustive: bool,
+    /// For a crop around one mitosis, what `kinds.csv` says of that mitosis.
+    pub kind: Option<MitosisKind>,
 }
 
 /// Gives `$owner` the fields of the [`Listed`] that it holds.
@@ -43,20 +47,32 @@ pub(crate) fn source_name(folder: &Path) -> Result<String> {
     Ok(folder.join(".").canonicalize()?.file_name().unwrap_or_default().to_string_lossy().into())
 }
 
-/// Reads the columns `image`, and optionally `case`, `split` and `mpp`, of each row.
+/// Reads the columns `image`, and optionally `case`, `split`, `mpp` and `exhaustive`, of each row.
 pub(crate) fn read_listing(table: &Table, given: GivenScale) -> Result<Vec<Listed>> {
     let source = source_name(table.folder())?;
     let split = table.first_of(&["split", "set", "subset"])?.unwrap_or("split");
     let case = table.first_of(&["case", "caseid", "patient", "patientid"])?.unwrap_or("case");
     let has_splits = table.rows().any(|row| matches!(row.optional(split), Ok(Some(_))));
-    let (mut paths, mut cases) = (HashSet::new(), Cases::default());
+    let mut paths = HashSet::new();
+    let mut cases = Cases::default();
     let read = |row: Row| {
-        let (path, name) = (row.path("image")?, row.text("image")?.replace('\\', "/"));
+        let path = row.path("image")?;
+        let name = row.text("image")?.replace('\\', "/");
         ensure!(path.is_file(), row.error(format!("there is no file {}", path.display())));
         ensure!(paths.insert(path.clone()), row.error(format!("{name} is listed twice")));
         let split = if has_splits { Some(row.text(split)?.parse().map_err(|cause| row.error(cause))?) } else { None };
         let case = cases.admit(row.optional(case)?.unwrap_or(&name), split).map_err(|cause| row.error(cause))?;
-        Ok(Listed { scale: scale_of(&row, given)?, path, name, source: source.clone(), case, split })
+        let exhaustive = row.flag("exhaustive")?.unwrap_or(true);
+        Ok(Listed {
+            scale: scale_of(&row, given)?,
+            path,
+            name,
+            source: source.clone(),
+            case,
+            split,
+            exhaustive,
+            kind: None,
+        })
     };
     let listed = table.rows().map(read).collect::<Result<Vec<_>>>()?;
     ensure!(!listed.is_empty(), "{} lists no images", table.path.display());

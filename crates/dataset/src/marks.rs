@@ -28,7 +28,7 @@ pub struct Mark {
     pub size: f64,
 }
 
-/// An image in which every mitosis is marked.
+/// An image with its marks. Unless it is listed as not exhaustive, every mitosis in it is marked.
 #[derive(Clone, Debug, PartialEq)]
 pub struct MarkedImage {
     pub listed: Listed,

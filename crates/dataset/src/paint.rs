@@ -52,7 +52,8 @@ impl Section {
         edge: f32,
         stain: impl Fn(f32, f32, f32) -> [f32; 2],
     ) {
-        let ((sin, cos), reach) = (angle.sin_cos(), radii[0].max(radii[1]) * 1.15 + edge);
+        let (sin, cos) = angle.sin_cos();
+        let reach = radii[0].max(radii[1]) * 1.15 + edge;
         for row in (y - reach) as usize..((y + reach) as usize + 1).min(self.stains.len() / self.width) {
             for column in (x - reach) as usize..((x + reach) as usize + 1).min(self.width) {
                 let (px, py) = (column as f32, row as f32);
@@ -60,15 +61,16 @@ impl Section {
                     (((px - x) * cos + (py - y) * sin) / radii[0]).hypot(((py - y) * cos - (px - x) * sin) / radii[1]);
                 let out = out * (0.9 + 0.2 * noise(px, py, 13.));
                 let cover = ((1. - out) * radii[1] / edge + 0.5).clamp(0., 1.);
-                let (pixel, stain) = (&mut self.stains[row * self.width + column], stain(px, py, out.min(1.)));
+                let pixel = &mut self.stains[row * self.width + column];
+                let stain = stain(px, py, out.min(1.));
                 *pixel = [0, 1].map(|index| pixel[index] + cover * (stain[index] - pixel[index]));
             }
         }
     }
 
     fn nucleus(&mut self, at: [f32; 2], angle: f32) {
-        let (radii, depth) =
-            ([self.rng.random_range(17.0..25.), self.rng.random_range(13.0..18.)], self.rng.random_range(0.35..0.75));
+        let radii = [self.rng.random_range(17.0..25.), self.rng.random_range(13.0..18.)];
+        let depth = self.rng.random_range(0.35..0.75);
         self.blot(at, radii, angle, 2., |x, y, out| [depth + 0.5 * out.powi(8) + 0.55 * noise(x, y, 3.).powi(2), 0.2]);
         let nucleolus = at.map(|along| along + self.rng.random_range(-6.0..6.));
         self.blot(nucleolus, [3.2; 2], 0., 2., |_, _, _| [1.5, 0.4]);
@@ -82,10 +84,11 @@ impl Section {
         self.blot(at, [11., 10.], angle, 2., |x, y, _| [1.45 + 0.4 * noise(x, y, 4.), 0.15]);
     }
 
-    /// A shrunken nucleus with a few spurs: anything from plainly no figure to very like one.
+    /// A shrunken nucleus with a few spurs: anything from plainly no mitosis to very like one.
     fn shrunken(&mut self, at: [f32; 2], angle: f32) {
         self.blot(at, [27., 23.], angle, 8., |x, y, _| [0.14, 0.36 + 0.16 * noise(x, y, 3.)]);
-        let (radius, depth) = (self.rng.random_range(7.0..10.), self.rng.random_range(1.4..2.));
+        let radius = self.rng.random_range(7.0..10.);
+        let depth = self.rng.random_range(1.4..2.);
         self.blot(at, [radius * 1.15, radius], angle, 2.4, |x, y, _| [depth + 0.5 * noise(x, y, 3.), 0.25]);
         for _ in 0..self.rng.random_range(0..7) {
             let turn: f32 = self.rng.random_range(0.0..TAU);
@@ -99,20 +102,21 @@ impl Section {
         let length = self.rng.random_range(13.0..20.);
         self.blot(at, [33., 29.], angle, 9., |x, y, _| [0.16, 0.26 + 0.16 * noise(x, y, 3.)]);
         let plates: &[f32] = if self.rng.random_bool(0.25) { &[-11., 11.] } else { &[0.] };
-        let (thickness, (sin, cos)) = (self.rng.random_range(3.5..9.) / plates.len() as f32, angle.sin_cos());
+        let thickness = self.rng.random_range(3.5..9.) / plates.len() as f32;
+        let (sin, cos) = angle.sin_cos();
         for index in 0..46 {
             let along = length * self.rng.random_range(-1.0..1.) / (plates.len() as f32).sqrt();
             let across = plates[index % plates.len()] + thickness * self.rng.random_range(-1.0..1.);
             let place = [at[0] + along * cos - across * sin, at[1] + along * sin + across * cos];
-            let (radii, turn) =
-                ([self.rng.random_range(3.0..7.5), 1.9], angle + TAU / 4. + self.rng.random_range(-1.0..1.));
+            let radii = [self.rng.random_range(3.0..7.5), 1.9];
+            let turn = angle + TAU / 4. + self.rng.random_range(-1.0..1.);
             let depth = self.rng.random_range(1.7..2.4);
             self.blot(place, radii, turn, 2.4, |_, _, _| [depth, 0.25]);
         }
     }
 }
 
-/// A painted field at [`PAINTED_MPP`], with far more figures than any tumour has.
+/// A painted field at [`PAINTED_MPP`], with far more mitoses than any tumour has.
 pub fn paint(width: u32, height: u32, seed: u64) -> Painting {
     paint_partly(width, height, seed, |_, _| true)
 }
@@ -134,7 +138,8 @@ pub fn paint_partly(width: u32, height: u32, seed: u64, is_tumour: impl Fn(f32, 
     for cell in 0..across * (height / SPACING) {
         let at = [cell % across, cell / across]
             .map(|index| (index as f32 + 0.5) * SPACING as f32 + section.rng.random_range(-15.0..15.));
-        let (angle, kind) = (section.rng.random_range(0.0..TAU), section.rng.random_range(0..100));
+        let angle = section.rng.random_range(0.0..TAU);
+        let kind = section.rng.random_range(0..100);
         let mut mark = |label| {
             marks.push(Mark { at: Point { x: at[0].round().into(), y: at[1].round().into() }, label, size: 0. })
         };

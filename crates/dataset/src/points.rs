@@ -13,6 +13,7 @@ use whyslide_store::entries;
 use crate::{
     Listed, Mark, MarkOptions, MarkedImage,
     annotations::{Frame, ImageShapes, has_shapes, is_document, read_shapes},
+    kinds::{KINDS, read_kinds},
     listing::{images_in, read_listing, source_name},
     names::short_names,
     table::{Table, is_table},
@@ -52,7 +53,7 @@ pub fn read_marked_images(dataset: &Path, options: &MarkOptions) -> Result<Marke
         dataset.display()
     );
 
-    // In this format, to list an image is to say that its mitoses are all marked.
+    // In this format, to list an image is to say that it was labelled, even if it has no mark.
     let is_native = listing.is_some() && files[0].ends_with(POINTS);
     let mut shelf = Shelf {
         is_closed: listing.is_some(),
@@ -85,6 +86,13 @@ pub fn read_marked_images(dataset: &Path, options: &MarkOptions) -> Result<Marke
         }
     }
     ensure!(!images.is_empty(), "{} marks no image", dataset.display());
+    if is_native && folder.join(KINDS).exists() {
+        let mitoses = images.iter().map(|image| (image.path.clone(), image.mitoses().count())).collect();
+        let mut kinds = read_kinds(&Table::read(&folder.join(KINDS), &["image", "atypical"])?, &mitoses)?;
+        for image in &mut images {
+            image.listed.kind = kinds.remove(&image.path);
+        }
+    }
     Ok(MarkedImages { images, unlabelled })
 }
 
@@ -151,6 +159,8 @@ impl Shelf<'_> {
                 source: self.source.clone(),
                 split: None,
                 scale: self.options.scale,
+                exhaustive: true,
+                kind: None,
             },
             false,
         );

@@ -164,6 +164,8 @@ mod tests {
         let path = folder.join(name);
         RgbImage::from_fn(9, 7, |x, y| [shade, x as u8, y as u8].into()).save(&path).unwrap();
         Listed {
+            exhaustive: true,
+            kind: None,
             path,
             name: name.into(),
             source: "set".into(),

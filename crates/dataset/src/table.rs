@@ -177,6 +177,16 @@ impl Row<'_> {
         parse_number(column, self.text(column)?).map_err(|cause| self.error(cause))
     }
 
+    /// A yes or a no, or `None` for an empty cell or a missing column.
+    pub fn flag(&self, column: &str) -> Result<Option<bool>> {
+        let Some(text) = self.optional(column)? else { return Ok(None) };
+        match text.to_lowercase().as_str() {
+            "1" | "1.0" | "1,0" | "true" | "yes" => Ok(Some(true)),
+            "0" | "0.0" | "0,0" | "false" | "no" => Ok(Some(false)),
+            _ => Err(self.error(format!("{column} is \"{text}\": write 1 or 0, true or false, or yes or no"))),
+        }
+    }
+
     /// A path relative to the table's folder, with either kind of slash.
     pub fn path(&self, column: &str) -> Result<PathBuf> {
         Ok(self.table.folder().join(self.text(column)?.replace('\\', "/")).components().collect())

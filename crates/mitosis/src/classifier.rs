@@ -1,4 +1,4 @@
-//! The second stage: judges a crop around each candidate.
+//! The second stage: scores a crop around each candidate.
 //!
 //! The score depends only on the direction of the features, which is all that prototypes see.
 
@@ -6,9 +6,10 @@ use anyhow::Result;
 use rayon::prelude::*;
 use whyslide_dataset::augment::{MeanDensity, turn};
 use whyslide_nn::{Frozen, Images, Layer, Layers, Normalisation, Tensor, resnet, values};
+use whyslide_predictions::Detection;
 use whyslide_slide::{Microns, Point, RgbImage, Slide};
 
-use crate::{Detection, Stages, sigmoid};
+use crate::{logistic::sigmoid, settings::Stages};
 
 const STAGES: usize = 3;
 pub const FEATURES: usize = 32;
@@ -18,7 +19,7 @@ pub const CROP: usize = 96;
 /// The logit is this times the cosine between the features and the first axis. A small gain bounds the pull of a
 /// wrong label, and spreads the scores over directions that prototypes can tell apart.
 pub(crate) const GAIN: f32 = 5.;
-/// The pixel and the side of the square that gives a crop's tint: 24 µm.
+/// The pixel and the side of the square that gives a crop's mean optical density: 24 µm.
 const SURROUNDINGS: (Microns, u32) = (Microns(0.5), 48);
 /// A place gets its further views if the first scores this share of the floor.
 const HOPEFUL: f32 = 0.8;
@@ -59,7 +60,7 @@ pub(crate) fn score(features: &[f32]) -> f32 {
 /// that results keep, however a slide's staining varies or its region is drawn.
 pub(crate) fn crop(settings: &Stages, slide: &Slide, at: Point) -> Result<RgbImage> {
     let mut crop = slide.read(slide.around(at, settings.classifier_pixel, CROP as u32))?;
-    if let Some(typical) = settings.tint {
+    if let Some(typical) = settings.mean_density {
         MeanDensity::of(&slide.read(slide.around(at, SURROUNDINGS.0, SURROUNDINGS.1))?).restain(&mut crop, typical);
     }
     Ok(crop)
@@ -110,8 +111,8 @@ pub(crate) fn classify(
     for ((_, features), more) in hopeful.iter_mut().zip(more) {
         features.iter_mut().zip(more).for_each(|(sum, more)| *sum += more);
     }
-    let judged = hopeful
+    let classified = hopeful
         .into_iter()
         .map(|(index, features)| Detection::new(places[index].rounded(), score(&features), features));
-    Ok(judged.filter(|candidate| candidate.score >= floor).collect())
+    Ok(classified.filter(|candidate| candidate.score >= floor).collect())
 }

@@ -1,15 +1,19 @@
 //! One interface to either kind of detector.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
+use whyslide_dataset::MarkedImage;
 use whyslide_fade::Image;
 use whyslide_nn::Frozen;
-use whyslide_predictions::{Detection, Precision};
+use whyslide_predictions::{Detection, Precision, scoring::Matching};
 use whyslide_slide::{Microns, Point, RgbImage, Scale, Slide, Tissue};
 
 use crate::{
-    Model, Networks, Settings,
     classifier::{self, CROP, FEATURES},
-    finder, sigmoid,
+    finder,
+    logistic::sigmoid,
+    model::{Model, Networks},
+    paper::scoring::HIT_OVERLAP,
+    settings::Settings,
 };
 
 /// A model, ready to run.
@@ -38,12 +42,20 @@ impl Detector {
         }
     }
 
-    pub fn precision(&self) -> Precision {
-        let in_bytes = matches!(&self.networks, Networks::TwoStage(networks) if networks.classifier.is_quantized());
-        if in_bytes { Precision::Int8 } else { Precision::F32 }
+    /// The image's candidates, matched to its marks by the paper's rule.
+    pub fn matching_by_overlap(&self, image: &MarkedImage) -> Result<Matching> {
+        let Networks::FasterRcnn(network) = &self.networks else {
+            bail!("the default detector finds points, not boxes")
+        };
+        Ok(network.boxes_in(image, &self.settings, self.settings.floor)?.matching(HIT_OVERLAP, 0.))
     }
 
-    /// The size of a pixel in the crops by which single cells are judged.
+    pub fn precision(&self) -> Precision {
+        let is_int8 = matches!(&self.networks, Networks::TwoStage(networks) if networks.classifier.is_quantized());
+        if is_int8 { Precision::Int8 } else { Precision::F32 }
+    }
+
+    /// The size of a pixel in the crops by which single cells are classified.
     pub(crate) fn crop_pixel(&self) -> Microns {
         match &self.networks {
             Networks::TwoStage(networks) => networks.settings.classifier_pixel,
@@ -81,7 +93,7 @@ impl Detector {
         })
     }
 
-    /// Of each crop, at one look.
+    /// The logit of each crop, from a single view.
     pub(crate) fn logits(&self, crops: &[Image]) -> Vec<f32> {
         let pixels = Image::stacked(crops);
         match &self.networks {

@@ -1,11 +1,11 @@
-//! Which pixels a figure's score rests on: the fade sweep, with the detector as its model.
+//! Which pixels a candidate's score rests on: the fade sweep, with the detector as its model.
 
 use anyhow::Result;
 use whyslide_fade::{Axis, Direction, Embedding, Fill, Image, Measure, Model, Summary, Sweep};
 use whyslide_predictions::FadeMap;
 use whyslide_slide::{Microns, RgbImage};
 
-use crate::{Detector, classifier::CROP};
+use crate::{classifier::CROP, detector::Detector};
 
 /// Two steps and one view, since every step of every patch is a pass through a network.
 const SWEEP: Sweep = Sweep {

@@ -6,24 +6,26 @@ use anyhow::Result;
 use whyslide_nn::{Frozen, Images, Layer, Layers, Tensor, resnet, values};
 use whyslide_slide::{Microns, Point, Slide, View};
 
-use crate::{Stages, sigmoid};
+use crate::{logistic::sigmoid, settings::Stages};
 
 const STAGES: usize = 2;
-/// In each stage. A second doubles the work, and finds no more.
-pub(crate) const BLOCKS: usize = 1;
+/// Blocks in each stage. A second would double the work, and finds no more.
+const BLOCKS: usize = 1;
 /// Input pixels per cell of the heat map.
 pub(crate) const STRIDE: usize = 8;
 /// The longest side of a tile without its margins.
 pub(crate) const TILE: u32 = 1024;
+/// A cell sees 25 px either way. With this margin, the cells of a tile and their neighbours are the whole image's.
+const MARGIN: u32 = 40;
 /// In cells: how far from its own centre a cell may place a mitosis.
 const MOST_SHIFT: f32 = 2.;
 
-pub(crate) fn trunk(blocks: usize) -> Vec<Layer> {
-    resnet::layers(STAGES, blocks)
+pub(crate) fn trunk() -> Vec<Layer> {
+    resnet::layers(STAGES, BLOCKS)
 }
 
-pub fn layers(blocks: usize) -> Vec<Layer> {
-    [trunk(blocks), vec![Layer::new("head", resnet::channels(STAGES), 3, 1)]].concat()
+pub fn layers() -> Vec<Layer> {
+    [trunk(), vec![Layer::new("head", resnet::channels(STAGES), 3, 1)]].concat()
 }
 
 /// For each cell: the logit of a mitosis near it, and the way to that mitosis in cells, across and down.
@@ -54,41 +56,40 @@ pub(crate) struct Peak {
 
 /// One axis of a tile, in the finder's pixels.
 struct Span {
-    /// The part whose cells this tile answers for.
+    /// The part in which this tile reports peaks.
     owned: Range<u32>,
-    /// Of the whole axis.
+    /// The length of the whole axis.
     length: u32,
 }
 
 impl Span {
-    /// A cell sees 25 px either way, or 49 with two blocks. With this margin, the tile's cells and their neighbours
-    /// are the whole image's.
-    fn read(&self, net: &Frozen) -> Range<u32> {
-        let margin = if net.has(resnet::SECOND_BLOCK) { 64 } else { 40 };
-        self.owned.start.saturating_sub(margin)..self.length.min(self.owned.end + margin - STRIDE as u32)
+    /// The pixels to read: the owned part and its margins.
+    fn read(&self) -> Range<u32> {
+        self.owned.start.saturating_sub(MARGIN)..self.length.min(self.owned.end + MARGIN - STRIDE as u32)
     }
 }
 
 /// A part of a slide. The grid of cells is anchored to the slide, so how it is tiled changes no result.
 pub(crate) struct Tile([Span; 2]);
 
-/// Tiles with sides of at most `most`, which cover the rectangles that `within` gives for each.
-/// That gets two corners in full-resolution pixels, and gives the part between them that is worth a look.
+/// Tiles with sides of at most `most` pixels. `within` gets a tile's corners in full-resolution pixels, and returns
+/// the corners of the part that needs searching, to which the tile is cut down.
 pub(crate) fn tiles(
     slide: &Slide,
     pixel: Microns,
     most: u32,
     within: impl Fn([Point; 2]) -> Option<[Point; 2]>,
 ) -> Vec<Tile> {
-    let (whole, stride) = (slide.whole(pixel), STRIDE as u32);
+    let whole = slide.whole(pixel);
+    let stride = STRIDE as u32;
     // Rounded up, so that a cell lies near the far edge too.
     let lengths = [whole.width, whole.height].map(|length| (length + stride / 2).next_multiple_of(stride));
     let [across, down] = lengths.map(|length| {
         let size = length.div_ceil(length.div_ceil(most)).next_multiple_of(stride);
         (0..length).step_by(size as usize).map(|start| start..start + size).collect::<Vec<_>>()
     });
-    let (steps, reach) =
-        ([pixel.0 / slide.scale().x, pixel.0 / slide.scale().y], f64::from(MOST_SHIFT) * STRIDE as f64 + 2.);
+    let steps = [pixel.0 / slide.scale().x, pixel.0 / slide.scale().y];
+    let reach = f64::from(MOST_SHIFT) * STRIDE as f64 + 2.;
     let tile = |owned: [&Range<u32>; 2]| {
         // A cell may point at a place some way off.
         let corner =
@@ -96,10 +97,8 @@ pub(crate) fn tiles(
         let [from, to] =
             within([corner(owned[0].start, owned[1].start, -reach), corner(owned[0].end, owned[1].end, reach)])?;
         let spans = [(0, from.x, to.x), (1, from.y, to.y)].map(|(axis, from, to): (usize, f64, f64)| {
-            let (start, end) = (
-                (from / steps[axis] - reach) as u32 / stride * stride,
-                ((to / steps[axis] + reach) as u32 + 1).next_multiple_of(stride),
-            );
+            let start = (from / steps[axis] - reach) as u32 / stride * stride;
+            let end = ((to / steps[axis] + reach) as u32 + 1).next_multiple_of(stride);
             Span { owned: owned[axis].start.max(start)..owned[axis].end.min(end), length: lengths[axis] }
         });
         spans.iter().all(|span| !span.owned.is_empty()).then_some(Tile(spans))
@@ -127,13 +126,14 @@ pub(crate) fn find_in_tile(
     let pixel = settings.finder_pixel;
     let place =
         |x: f64, y: f64| slide.scale().shifted(Point { x: 0., y: 0. }, Microns(x * pixel.0), Microns(y * pixel.0));
-    let [read_across, read_down] = [column, row].map(|span| span.read(net));
+    let [read_across, read_down] = [column, row].map(|span| span.read());
     let (width, height) = (read_across.len(), read_down.len());
     let origin = place(read_across.start.into(), read_down.start.into());
     let pixels = slide.read(View { origin, pixel, width: width as u32, height: height as u32 })?;
     let cells = infer(net, Images { pixels: &pixels, height, width, normalisation: settings.normalisation });
 
-    let (cells, columns) = (cells.as_chunks::<3>().0, width / STRIDE);
+    let cells = cells.as_chunks::<3>().0;
+    let columns = width / STRIDE;
     let near = |at: usize, length: usize| at.saturating_sub(1)..length.min(at + 2);
     let peaks = cells.iter().enumerate().filter_map(|(index, &[logit, across, down])| {
         let score = Some(sigmoid(logit)).filter(|&score| score >= settings.candidate_threshold)?;

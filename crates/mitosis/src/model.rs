@@ -5,53 +5,17 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use whyslide_dataset::Provenance;
-use whyslide_nn::{Weights, resnet};
-use whyslide_slide::{Microns, Scale};
+use whyslide_nn::Weights;
 use whyslide_store::{Decoded, ForeignWeights, Format, Precision, Tensors};
 
 use crate::{
     classifier, finder,
-    paper::{FasterRcnn, Tiling},
-    two_stage::{Stages, TwoStage},
+    paper::{self, FasterRcnn, Tiling},
+    settings::{Settings, Stages},
+    two_stage::TwoStage,
 };
 
-/// What every kind of detector has.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Settings {
-    pub coarsest_pixel: Microns,
-    /// The score from which a candidate is called a mitosis (τ₀).
-    pub threshold: f32,
-    /// The score from which a candidate is kept and explained (τℓ).
-    pub floor: f32,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self { coarsest_pixel: Microns(0.6), threshold: 0.5, floor: 0.2 }
-    }
-}
-
-impl Settings {
-    /// Moves the threshold, and the floor with it where that is needed to keep borderline candidates.
-    pub fn set_threshold(&mut self, threshold: f32) {
-        if threshold <= self.floor {
-            self.floor = threshold / 2.;
-        }
-        self.threshold = threshold;
-    }
-
-    /// Refuses an image too coarse to show mitoses.
-    pub fn admit(&self, scale: Scale) -> Result<()> {
-        let (mpp, coarsest) = (scale.x.max(scale.y), self.coarsest_pixel.0);
-        ensure!(
-            mpp <= coarsest,
-            "at {mpp:.3} µm/px the image is too coarse to show mitoses: they need {coarsest} or finer (20× or 40×)"
-        );
-        Ok(())
-    }
-}
-
-/// Either kind of detector, with its networks at rest or ready to run.
+/// Either kind of detector, as [`Weights`] or frozen for inference.
 #[derive(Clone)]
 pub enum Networks<Net> {
     TwoStage(TwoStage<Net>),
@@ -76,16 +40,16 @@ struct AllSettings {
 impl AllSettings {
     fn check(&self) -> Result<()> {
         let Settings { coarsest_pixel, threshold, floor } = self.shared;
-        let (pixels, others_are_sound) = match &self.own {
+        let (pixels, others_are_valid) = match &self.own {
             OwnSettings::FasterRcnn { faster_rcnn } => {
                 faster_rcnn.architecture.check()?;
                 ([faster_rcnn.pixel; 2], faster_rcnn.least_area >= 0.)
             }
-            OwnSettings::TwoStage(stages) => ([stages.finder_pixel, stages.classifier_pixel], stages.is_sound()),
+            OwnSettings::TwoStage(stages) => ([stages.finder_pixel, stages.classifier_pixel], stages.is_valid()),
         };
-        let is_sound = pixels.iter().chain([&coarsest_pixel]).all(|pixel| (0.1..=4.).contains(&pixel.0))
+        let is_valid = pixels.iter().chain([&coarsest_pixel]).all(|pixel| (0.1..=4.).contains(&pixel.0))
             && [floor, threshold].iter().all(|score| (0.0..=1.).contains(score));
-        ensure!(is_sound && others_are_sound, "its settings are out of range");
+        ensure!(is_valid && others_are_valid, "its settings are out of range");
         Ok(())
     }
 }
@@ -100,13 +64,13 @@ struct Header {
 pub struct Model {
     pub settings: Settings,
     pub networks: Networks<Weights>,
+    /// What it was trained and calibrated on.
     pub seen: Provenance,
     hash: String,
 }
 
 impl Model {
-    /// A Faster R-CNN needs version 2, and a tint or a finder with one block in each stage version 3.
-    pub const FORMAT: Format = Format { kind: "mitosis model", version: 3 };
+    pub const FORMAT: Format = Format { kind: "mitosis model", version: 4 };
 
     /// The model as its file will give it back.
     pub fn new(settings: Settings, networks: Networks<Weights>, seen: Provenance) -> Result<Self> {
@@ -127,9 +91,8 @@ impl Model {
         detector.check()?;
         let networks = match detector.own {
             OwnSettings::TwoStage(settings) => {
-                let blocks = if tensors.contains(&format!("finder.{}.weight", resnet::SECOND_BLOCK)) { 2 } else { 1 };
                 let (finder, classifier) = rayon::join(
-                    || Weights::load(finder::layers(blocks), &tensors, "finder."),
+                    || Weights::load(finder::layers(), &tensors, "finder."),
                     || Weights::load(classifier::layers(), &tensors, "classifier."),
                 );
                 Networks::TwoStage(TwoStage { settings, finder: finder?, classifier: classifier? })
@@ -145,20 +108,19 @@ impl Model {
     /// The file's bytes. The default's filters are rounded to `f16`; a Faster R-CNN's stay as PyTorch had them.
     pub fn encode(&self) -> Result<Vec<u8>> {
         let mut tensors = Tensors::default();
-        let (own, version) = match &self.networks {
+        let own = match &self.networks {
             Networks::TwoStage(TwoStage { settings, finder, classifier }) => {
                 finder.store(&mut tensors, "finder.", Precision::Half);
                 classifier.store(&mut tensors, "classifier.", Precision::Half);
-                let is_plain = finder.has(resnet::SECOND_BLOCK) && settings.tint.is_none();
-                (OwnSettings::TwoStage(settings.clone()), if is_plain { 1 } else { 3 })
+                OwnSettings::TwoStage(settings.clone())
             }
             Networks::FasterRcnn(FasterRcnn { settings, network }) => {
                 network.store(&mut tensors, "", Precision::Single);
-                (OwnSettings::FasterRcnn { faster_rcnn: *settings }, 2)
+                OwnSettings::FasterRcnn { faster_rcnn: *settings }
             }
         };
         let header = Header { detector: AllSettings { shared: self.settings.clone(), own }, seen: self.seen.clone() };
-        tensors.encode(Format { version, ..Self::FORMAT }, &header)
+        tensors.encode(Self::FORMAT, &header)
     }
 
     /// Identifies the file that this model was read from.
@@ -169,5 +131,18 @@ impl Model {
     /// Whether it is the paper's detector.
     pub fn is_faster_rcnn(&self) -> bool {
         matches!(self.networks, Networks::FasterRcnn(_))
+    }
+
+    /// The default detector's networks, if it is one.
+    pub fn into_two_stage(self) -> Option<TwoStage<Weights>> {
+        if let Networks::TwoStage(networks) = self.networks { Some(networks) } else { None }
+    }
+
+    /// Makes a Faster R-CNN drop the boxes that are smaller than any that the paper explains.
+    pub fn keep_papers_boxes(&mut self) {
+        if let Networks::FasterRcnn(FasterRcnn { settings, .. }) = &mut self.networks {
+            let explained = paper::EXPLAINED_AREA * (paper::PIXEL.0 / settings.pixel.0).powi(2) as f32;
+            settings.least_area = settings.least_area.max(explained);
+        }
     }
 }

@@ -27,7 +27,7 @@ impl Detection {
 /// Which pixels a detection's score rests on.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FadeMap {
-    /// The side of the square that it covers, centred on the figure.
+    /// The side of the square that it covers, centred on the detection.
     pub extent: Microns,
     pub columns: usize,
     /// Row by row: how far the logit falls when that patch fades to the crop's mean colour.

@@ -1,3 +1,5 @@
+//! Pastes pieces of images together in optical density.
+
 use rand::{Rng, RngExt};
 use whyslide_slide::RgbImage;
 
@@ -39,14 +41,16 @@ impl<'a> Piece<'a> {
 
     /// Where a place in the image lies on the canvas.
     pub fn on_canvas(&self, [x, y]: [f32; 2]) -> [f32; 2] {
-        let ([[a, b], [c, d]], (x, y)) = (self.turn, (x - self.pin.0[0], y - self.pin.0[1]));
+        let [[a, b], [c, d]] = self.turn;
+        let (x, y) = (x - self.pin.0[0], y - self.pin.0[1]);
         let determinant = a * d - b * c;
         [self.pin.1[0] + (d * x - b * y) / determinant, self.pin.1[1] + (a * y - c * x) / determinant]
     }
 
     /// How far inside the stencil a place on the canvas is; negative outside.
     pub fn depth(&self, stencil: &Stencil, place: [f32; 2]) -> f32 {
-        let ([x, y], [left, top, right, bottom]) = (self.in_image(place), stencil.bounds);
+        let [x, y] = self.in_image(place);
+        let [left, top, right, bottom] = stencil.bounds;
         let from_centre = ((place[0] - stencil.centre[0]).powi(2) + (place[1] - stencil.centre[1]).powi(2)).sqrt();
         (stencil.radius - from_centre).min(x - left).min(right - x).min(y - top).min(bottom - y)
     }
@@ -93,7 +97,8 @@ impl Canvas {
 
     /// Pastes the piece, with each channel's density multiplied by `gain`.
     pub fn paste(&mut self, piece: &Piece, stencil: &Stencil, gain: [f32; 3]) {
-        let (table, feather) = (&*DENSITY, if stencil.radius.is_finite() { FEATHER } else { self.mpp / 4. });
+        let table = &*DENSITY;
+        let feather = if stencil.radius.is_finite() { FEATHER } else { self.mpp / 4. };
         let [columns, rows] = stencil.centre.map(|centre| {
             ((centre - stencil.radius) / self.mpp) as usize
                 ..self.side.min(((centre + stencil.radius) / self.mpp + 1.) as usize)
@@ -102,7 +107,8 @@ impl Canvas {
             let place = [x, y].map(|index| (index as f32 + 0.5) * self.mpp);
             let opacity = (piece.depth(stencil, place) / feather).min(1.);
             if opacity > 0. {
-                let (pasted, pixel) = (piece.density(place, table), &mut self.density[y * self.side + x]);
+                let pasted = piece.density(place, table);
+                let pixel = &mut self.density[y * self.side + x];
                 *pixel = std::array::from_fn(|c| pixel[c] + opacity * (pasted[c] * gain[c] - pixel[c]));
             }
         }
@@ -110,9 +116,11 @@ impl Canvas {
 
     /// Scatters granules of marking ink or pigment over the middle, since no labelled image has any.
     pub fn speckle(&mut self, rng: &mut impl Rng) {
-        let (colour, strength) = (INKS[rng.random_range(0..INKS.len())], rng.random_range(0.7..2.2));
-        let (middle, spread, grain) =
-            (self.side as f32 * self.mpp / 2., rng.random_range(1.5..5.), rng.random_range(0.4..1.2));
+        let colour = INKS[rng.random_range(0..INKS.len())];
+        let strength = rng.random_range(0.7..2.2);
+        let middle = self.side as f32 * self.mpp / 2.;
+        let spread = rng.random_range(1.5..5.);
+        let grain = rng.random_range(0.4..1.2);
         let granules: Vec<([f32; 2], f32)> = (0..rng.random_range(6..36))
             .map(|_| {
                 (
@@ -131,7 +139,7 @@ impl Canvas {
         }
     }
 
-    /// Writes 8-bit RGB as if another laboratory, whose slides have the tint `style`, had stained and scanned it.
+    /// Writes 8-bit RGB as if another laboratory, whose slides have the mean density `style`, had stained and scanned it.
     pub fn develop(self, own: MeanDensity, style: MeanDensity, rng: &mut impl Rng, pixels: &mut [u8]) {
         let restain = Restain::random(own, style, rng);
         let light = self.density.iter().flat_map(|&density| restain.light(density)).collect();

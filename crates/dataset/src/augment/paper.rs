@@ -51,7 +51,8 @@ impl Augmentation {
         if self.restains {
             stains.restain(&mut tile, rng);
         }
-        let (side, back) = (tile.width() as f32, (-self.turn.unwrap_or(0.)).sin_cos());
+        let side = tile.width() as f32;
+        let back = (-self.turn.unwrap_or(0.)).sin_cos();
         RgbImage::from_fn(tile.width(), tile.height(), |x, y| {
             let [x, y] = self.flipped(turned([x as f32 + 0.5, y as f32 + 0.5], back, side), side);
             let pixel = interpolate_bilinear(&tile, x - 0.5, y - 0.5).map_or([GLASS; 3], |pixel| pixel.0);
@@ -84,7 +85,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn each_alteration_comes_at_the_papers_rate() {
+    fn each_augmentation_comes_at_the_papers_rate() {
         let rng = &mut ChaCha8Rng::seed_from_u64(0);
         let drawn: Vec<_> = (0..10_000).map(|_| Augmentation::draw(rng)).collect();
         let made = |one: &Augmentation| {
@@ -109,11 +110,11 @@ mod tests {
         let tile = RgbImage::from_fn(64, 64, |x, y| if is_cell(x, y) { [40, 20, 70] } else { [230, 190, 210] }.into());
         let stains = Stains::around(std::slice::from_ref(&tile));
         for _ in 0..60 {
-            let alteration = Augmentation::draw(rng);
-            let [x, y] = alteration.moved([15.5, 25.5], 64.);
+            let augmentation = Augmentation::draw(rng);
+            let [x, y] = augmentation.moved([15.5, 25.5], 64.);
             assert!(
-                alteration.apply(tile.clone(), &stains, rng).get_pixel(x as u32, y as u32).0[1] < 100,
-                "{alteration:?}"
+                augmentation.apply(tile.clone(), &stains, rng).get_pixel(x as u32, y as u32).0[1] < 100,
+                "{augmentation:?}"
             );
         }
     }

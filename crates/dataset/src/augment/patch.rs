@@ -1,3 +1,5 @@
+//! Turns and small changes of stain, for square patches.
+
 use rand::{Rng, RngExt};
 use whyslide_slide::RgbImage;
 
@@ -19,9 +21,10 @@ impl StainJitter {
         Self([(); 3].map(|()| scaled_levels(strength * (amount * rng.random_range(-0.4..0.4)).exp())))
     }
 
-    /// Appends the square at (`left`, `top`), tinged and turned.
+    /// Appends the square at (`left`, `top`), restained and turned.
     pub fn cut(&self, image: &RgbImage, (left, top): (usize, usize), side: usize, view: usize, pixels: &mut Vec<u8>) {
-        let (source, width) = (image.as_raw().as_chunks::<3>().0, image.width() as usize);
+        let source = image.as_raw().as_chunks::<3>().0;
+        let width = image.width() as usize;
         for (x, y) in (0..side).flat_map(|y| (0..side).map(move |x| turn(view, side, (x, y)))) {
             let pixel = source[(top + y) * width + left + x];
             pixels.extend([0, 1, 2].map(|channel| self.0[channel][usize::from(pixel[channel])]));

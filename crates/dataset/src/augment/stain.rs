@@ -7,14 +7,14 @@ use serde::{Deserialize, Serialize};
 use whyslide_slide::RgbImage;
 
 /// Added to every level, so that black has a finite density and its noise is not magnified.
-const VEIL: f32 = 8.;
+const OFFSET: f32 = 8.;
 pub(super) static DENSITY: LazyLock<[f32; 256]> =
-    LazyLock::new(|| std::array::from_fn(|level| ((255. + VEIL) / (level as f32 + VEIL)).ln()));
+    LazyLock::new(|| std::array::from_fn(|level| ((255. + OFFSET) / (level as f32 + OFFSET)).ln()));
 
 const STEPS_PER_DENSITY: f32 = 1024.;
-/// To an eighth of a level, and as far as black.
+/// The level of each density, to an eighth of a level and as far as black.
 static LIGHT: LazyLock<[f32; 4096]> =
-    LazyLock::new(|| std::array::from_fn(|step| (255. + VEIL) * (-(step as f32 / STEPS_PER_DENSITY)).exp() - VEIL));
+    LazyLock::new(|| std::array::from_fn(|step| (255. + OFFSET) * (-(step as f32 / STEPS_PER_DENSITY)).exp() - OFFSET));
 
 fn light(density: f32) -> f32 {
     LIGHT[((density * STEPS_PER_DENSITY + 0.5) as usize).min(LIGHT.len() - 1)]
@@ -35,8 +35,9 @@ pub struct MeanDensity([f32; 3]);
 
 impl MeanDensity {
     pub fn of(image: &RgbImage) -> Self {
-        // Starting from one typical pixel gives bare glass a tint too.
-        let (mut sum, mut count) = ([0.3, 0.6, 0.3], 1.);
+        // Starting from one typical pixel gives bare glass a mean too.
+        let mut sum = [0.3, 0.6, 0.3];
+        let mut count = 1.;
         for pixel in image.pixels().step_by((image.len() / 12_000).max(1)).filter(|pixel| pixel[1] < 215) {
             sum = std::array::from_fn(|channel| sum[channel] + DENSITY[usize::from(pixel[channel])]);
             count += 1.;
@@ -45,16 +46,18 @@ impl MeanDensity {
     }
 
     /// The geometric mean.
-    pub fn typical_of(tints: &[Self]) -> Self {
-        let mean_log = |channel: usize| tints.iter().map(|tint| tint.0[channel].ln()).sum::<f32>() / tints.len() as f32;
+    pub fn typical_of(densities: &[Self]) -> Self {
+        let mean_log = |channel: usize| {
+            densities.iter().map(|density| density.0[channel].ln()).sum::<f32>() / densities.len() as f32
+        };
         Self(std::array::from_fn(|channel| mean_log(channel).exp()))
     }
 
-    pub fn is_sound(self) -> bool {
+    pub fn is_valid(self) -> bool {
         self.0.iter().all(|density| (0.01..=4.).contains(density))
     }
 
-    /// Restains an image from this tint to `other`.
+    /// Restains an image from this mean to `other`.
     pub fn restain(self, image: &mut RgbImage, other: Self) {
         let levels = self.gain_towards(other, 1.).map(scaled_levels);
         image
@@ -62,7 +65,7 @@ impl MeanDensity {
             .for_each(|pixel| pixel.0 = [0, 1, 2].map(|channel| levels[channel][usize::from(pixel[channel])]));
     }
 
-    /// The gain that takes this tint towards `other`; all the way when `strength` is 1.
+    /// The gain that takes this mean towards `other`; all the way when `strength` is 1.
     pub fn gain_towards(self, other: Self, strength: f32) -> [f32; 3] {
         std::array::from_fn(|channel| (other.0[channel] / self.0[channel]).powf(strength).clamp(0.4, 2.5))
     }
@@ -77,7 +80,8 @@ pub(super) struct Restain {
 impl Restain {
     pub fn random(own: MeanDensity, style: MeanDensity, rng: &mut impl Rng) -> Self {
         let borrowed = if rng.random_bool(0.7) { rng.random_range(0.4..1.) } else { 0. };
-        let (gain, strength) = (own.gain_towards(style, borrowed), rng.random_range(-0.2..0.2f32).exp());
+        let gain = own.gain_towards(style, borrowed);
+        let strength = rng.random_range(-0.2..0.2f32).exp();
         let amounts: [f32; 3] = std::array::from_fn(|_| rng.random_range(0.8..1.2));
         let contrast = rng.random_range(0.8..1.2);
         let mixing: [[f32; 3]; 3] = std::array::from_fn(|from| {
@@ -86,7 +90,7 @@ impl Restain {
                 (remixed + rng.random_range(-0.03..0.03)) * gain[to] * strength
             })
         });
-        // Contrast turns about the tissue's own tint.
+        // Contrast turns about the tissue's own mean.
         let offset = std::array::from_fn(|to| {
             (1. - contrast) * (0..3).map(|from| own.0[from] * mixing[from][to]).sum::<f32>()
                 + rng.random_range(-0.03..0.03)

@@ -19,7 +19,8 @@ fn to_lab(tile: &RgbImage) -> Vec<[f32; 3]> {
 }
 
 fn mean_and_deviation(values: impl ExactSizeIterator<Item = f32> + Clone) -> [f32; 2] {
-    let (count, values) = (values.len() as f64, values.map(f64::from));
+    let count = values.len() as f64;
+    let values = values.map(f64::from);
     let mean = values.clone().sum::<f64>() / count;
     [mean as f32, (values.map(|value| (value - mean).powi(2)).sum::<f64>() / count).sqrt() as f32]
 }
@@ -56,7 +57,8 @@ impl Stains {
     pub fn restain(&self, tile: &mut RgbImage, rng: &mut impl Rng) {
         let colours = to_lab(tile);
         let mut draw = |[mean, deviation]: [f32; 2]| mean + deviation * rng.sample::<f32, _>(StandardNormal);
-        let (from, to): (Style, Style) = (style_of(&colours), self.0.map(|parts| parts.map(&mut draw)));
+        let from = style_of(&colours);
+        let to: Style = self.0.map(|parts| parts.map(&mut draw));
         let gains = [0, 1, 2].map(|channel| to[channel][1].abs() / from[channel][1].max(1e-3));
         for (pixel, colour) in tile.pixels_mut().zip(colours) {
             let moved = [0, 1, 2].map(|channel| (colour[channel] - from[channel][0]) * gains[channel] + to[channel][0]);

@@ -3,18 +3,25 @@
 use anyhow::Result;
 use whyslide_job::bounded_map;
 use whyslide_nn::{Frozen, Normalisation, Weights, image_batch};
+use whyslide_predictions::{Detection, nearby::suppress};
 use whyslide_rcnn::{self as rcnn, Rect, ScoredBox};
 use whyslide_slide::{Microns, Point, Slide, Tissue};
 
-use super::{FasterRcnn, tiling::Tile};
-use crate::{Detection, classifier::CROP, nearby::suppress};
+use super::tiling::{Tile, Tiling};
+use crate::classifier::CROP;
 
 /// In pixels. Two tiles never put a centre at quite the same place, so each takes this much of the other's part.
 const SLACK: f32 = 8.;
-/// As within a tile.
+/// Of two boxes that overlap by more, the better is kept, as within a tile.
 const BOX_OVERLAP: f32 = 0.5;
-/// Crops judged at once.
+/// Crops classified at once.
 const BATCH: usize = 32;
+
+#[derive(Clone)]
+pub struct FasterRcnn<Net> {
+    pub settings: Tiling,
+    pub network: Net,
+}
 
 impl FasterRcnn<Weights> {
     pub(crate) fn frozen(&self) -> FasterRcnn<Frozen> {
@@ -23,7 +30,7 @@ impl FasterRcnn<Weights> {
 }
 
 impl FasterRcnn<Frozen> {
-    pub(super) fn in_tile(&self, tile: &[u8]) -> Vec<ScoredBox> {
+    pub(crate) fn in_tile(&self, tile: &[u8]) -> Vec<ScoredBox> {
         rcnn::detect(&self.network, &self.settings.architecture, self.settings.batch(tile))
     }
 

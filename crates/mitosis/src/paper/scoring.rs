@@ -1,15 +1,14 @@
 //! The paper's rule: a hit is a box that overlaps a true one by at least half. Also COCO's mean average precision.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use whyslide_dataset::MarkedImage;
 use whyslide_nn::Frozen;
+use whyslide_predictions::scoring::{Counts, Matching, curve};
+use whyslide_rcnn::Rect;
 use whyslide_slide::Tissue;
 
-use super::{FasterRcnn, Rect};
-use crate::{
-    Detector, Networks, Settings,
-    scoring::{Counts, Matching, curve},
-};
+use super::detect::FasterRcnn;
+use crate::settings::Settings;
 
 pub const HIT_OVERLAP: f32 = 0.5;
 
@@ -56,7 +55,7 @@ pub fn mean_average_precision(images: &[Boxes]) -> f64 {
 }
 
 /// The score and the least area that give the best F1, if any gives a hit. Of equals, the smallest area is taken.
-pub(super) fn best_thresholds(images: &[Boxes], usual_area: f32) -> Option<(f32, f32)> {
+pub(crate) fn best_thresholds(images: &[Boxes], usual_area: f32) -> Option<(f32, f32)> {
     let mut best = (0., None);
     for area in (0..25u8).map(|step| usual_area * f32::from(step) / 25.) {
         for (score, counts) in curve_of(images, HIT_OVERLAP, area) {
@@ -68,7 +67,7 @@ pub(super) fn best_thresholds(images: &[Boxes], usual_area: f32) -> Option<(f32,
 
 impl FasterRcnn<Frozen> {
     /// Over the whole image. Errors name the file.
-    pub(super) fn boxes_in(&self, image: &MarkedImage, settings: &Settings, floor: f32) -> Result<Boxes> {
+    pub(crate) fn boxes_in(&self, image: &MarkedImage, settings: &Settings, floor: f32) -> Result<Boxes> {
         let slide = image.open()?;
         let scan = || {
             settings.admit(slide.scale())?;
@@ -77,16 +76,6 @@ impl FasterRcnn<Frozen> {
             anyhow::Ok(Boxes { found, truth: self.settings.truth(image, &slide), area_mm2: tissue.area_mm2() })
         };
         scan().with_context(|| image.path.display().to_string())
-    }
-}
-
-impl Detector {
-    /// The image's candidates, matched to its marks by the paper's rule.
-    pub fn matching_by_overlap(&self, image: &MarkedImage) -> Result<Matching> {
-        let Networks::FasterRcnn(network) = &self.networks else {
-            bail!("the default detector finds points, not boxes")
-        };
-        Ok(network.boxes_in(image, &self.settings, self.settings.floor)?.matching(HIT_OVERLAP, 0.))
     }
 }
 

@@ -19,9 +19,9 @@ pub struct Tiling {
     pub least_area: f32,
 }
 
-/// Where a tile starts along an axis, and the part of the axis whose boxes it answers for.
+/// Where a tile starts along an axis, and the part of the axis in which its boxes are kept.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Span {
+pub(crate) struct Span {
     pub start: u32,
     pub owned: [f32; 2],
 }
@@ -29,7 +29,8 @@ pub(super) struct Span {
 /// The last tile ends with the axis. Neighbours meet in the middle of their overlap, so that no box that a tile's
 /// edge cuts is reported.
 fn spans(length: u32, tile: u32) -> Vec<Span> {
-    let (last, step) = (length.saturating_sub(tile), (tile as f32 * (1. - TILE_OVERLAP)).round() as usize);
+    let last = length.saturating_sub(tile);
+    let step = (tile as f32 * (1. - TILE_OVERLAP)).round() as usize;
     let starts: Vec<u32> = (0..last).step_by(step).chain([last]).collect();
     let borders = starts.windows(2).map(|pair| (pair[0] + tile + pair[1]) as f32 / 2.);
     let borders: Vec<f32> = [0.].into_iter().chain(borders).chain([length as f32]).collect();
@@ -37,38 +38,39 @@ fn spans(length: u32, tile: u32) -> Vec<Span> {
 }
 
 /// Across and down.
-pub(super) type Tile = [Span; 2];
+pub(crate) type Tile = [Span; 2];
 
 impl Tiling {
-    pub(super) fn tiles(&self, slide: &Slide) -> Vec<Tile> {
+    pub(crate) fn tiles(&self, slide: &Slide) -> Vec<Tile> {
         let whole = slide.whole(self.pixel);
         let [across, down] = [whole.width, whole.height].map(|length| spans(length, self.architecture.tile));
         down.iter().flat_map(|&row| across.iter().map(move |&column| [column, row])).collect()
     }
 
-    pub(super) fn read(&self, slide: &Slide, [column, row]: Tile) -> Result<RgbImage> {
+    pub(crate) fn read(&self, slide: &Slide, [column, row]: Tile) -> Result<RgbImage> {
         let side = self.architecture.tile;
         slide.read(slide.part(slide.whole(self.pixel), (column.start, row.start), (side, side)))
     }
 
-    pub(super) fn batch(&self, pixels: &[u8]) -> Tensor<4> {
+    pub(crate) fn batch(&self, pixels: &[u8]) -> Tensor<4> {
         let side = self.architecture.tile as usize;
         image_batch(pixels, side, side, Normalisation::IMAGENET)
     }
 
     /// From this detector's pixels to the slide's.
-    pub(super) fn place(&self, slide: &Slide, at: [f32; 2]) -> Point {
+    pub(crate) fn place(&self, slide: &Slide, at: [f32; 2]) -> Point {
         let [across, down] = at.map(|at| Microns(f64::from(at) * self.pixel.0));
         slide.scale().shifted(Point { x: 0., y: 0. }, across, down)
     }
 
-    pub(super) fn box_side(&self) -> f32 {
+    pub(crate) fn box_side(&self) -> f32 {
         (BOX.0 / self.pixel.0) as f32
     }
 
     /// The marked mitoses, in this detector's pixels.
-    pub(super) fn truth(&self, image: &MarkedImage, slide: &Slide) -> Vec<Rect> {
-        let (scale, mitoses) = (slide.scale(), image.marks.iter().filter(|mark| mark.label == Label::Mitosis));
+    pub(crate) fn truth(&self, image: &MarkedImage, slide: &Slide) -> Vec<Rect> {
+        let scale = slide.scale();
+        let mitoses = image.marks.iter().filter(|mark| mark.label == Label::Mitosis);
         let own = |microns: f64| (microns / self.pixel.0) as f32;
         let side = |size: f64| if size > 0. { own(size * scale.mpp()) } else { self.box_side() };
         mitoses

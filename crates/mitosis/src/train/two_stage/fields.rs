@@ -8,17 +8,20 @@ use rand::{
     seq::{IndexedRandom, IteratorRandom},
 };
 use whyslide_dataset::{
-    Label, Mark, MarkedImage,
+    Label, MarkedImage,
     augment::{MeanDensity, Piece, Stencil},
 };
 use whyslide_slide::{RgbImage, Scale, Slide, View};
 
 /// A field at least this wide and high can fill a sample with its own tissue.
-const ROOMY: f32 = 64.;
+const LARGE: f32 = 64.;
 /// Nearer than this to a marked mitosis, a place could be part of it.
 const CLEARANCE: f32 = 9.5;
 /// Nearer than this to a small field's edge, too little of a cell shows.
 pub(super) const INSET: f32 = 5.;
+
+/// An image that is not exhaustive and is narrower than this, in microns, was cut out around its marks.
+const NARROWEST_ORDINARY: f64 = 128.;
 
 pub(super) type Place = [f32; 2];
 
@@ -26,30 +29,57 @@ pub(super) fn distance(a: Place, b: Place) -> f32 {
     (a[0] - b[0]).hypot(a[1] - b[1])
 }
 
+/// What the cells without a mark are.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Unmarked {
+    /// Every mitosis is marked.
+    Negative,
+    /// Nobody looked for every mitosis, but in an ordinary field very few cells are one.
+    LikelyNegative,
+    /// A crop around a chosen cell, which often has further mitoses beside it.
+    Unknown,
+}
+
+impl Unmarked {
+    fn of(image: &MarkedImage, view: View) -> Self {
+        if image.exhaustive {
+            Self::Negative
+        } else if f64::from(view.width.min(view.height)) * view.pixel.0 >= NARROWEST_ORDINARY {
+            Self::LikelyNegative
+        } else {
+            Self::Unknown
+        }
+    }
+}
+
 pub(super) struct Field {
     pixels: Arc<RgbImage>,
     pub mpp: f32,
-    pub tint: MeanDensity,
+    pub density: MeanDensity,
     pub mitoses: Vec<Place>,
     pub lookalikes: Vec<Place>,
+    pub unmarked: Unmarked,
 }
 
 impl Field {
-    /// With those of the slide's marks that lie in the view.
-    pub fn read(slide: &Slide, view: View, marks: &[Mark]) -> Result<Self> {
-        let (pixels, [from, to], scale) = (Arc::new(slide.read(view)?), slide.corners(view), slide.scale());
+    /// With those of the image's marks that lie in the view.
+    pub fn read(slide: &Slide, view: View, image: &MarkedImage) -> Result<Self> {
+        let pixels = Arc::new(slide.read(view)?);
+        let [from, to] = slide.corners(view);
+        let scale = slide.scale();
         let places = |label| {
-            let places = marks.iter().filter(|mark| mark.label == label).map(|mark| slide.nearest(mark.at));
+            let places = image.marks.iter().filter(|mark| mark.label == label).map(|mark| slide.nearest(mark.at));
             let inside = places
                 .filter(|at| (from.x - 1.0..=to.x + 1.).contains(&at.x) && (from.y - 1.0..=to.y + 1.).contains(&at.y));
             inside.map(|at| [((at.x - from.x) * scale.x) as f32, ((at.y - from.y) * scale.y) as f32]).collect()
         };
         Ok(Self {
-            tint: MeanDensity::of(&pixels),
+            density: MeanDensity::of(&pixels),
             pixels,
             mpp: view.pixel.0 as f32,
             mitoses: places(Label::Mitosis),
             lookalikes: places(Label::NonMitosis),
+            unmarked: Unmarked::of(image, view),
         })
     }
 
@@ -61,14 +91,16 @@ impl Field {
         [self.pixels.width(), self.pixels.height()].map(|pixels| pixels as f32 * self.mpp)
     }
 
-    pub fn is_roomy(&self) -> bool {
-        self.size().iter().all(|&side| side >= ROOMY)
+    pub fn is_large(&self) -> bool {
+        self.size().iter().all(|&side| side >= LARGE)
     }
 
-    /// Whether the cell at this place can be taken for no mitosis.
+    /// Whether an unmarked cell at this place can be taken for a negative.
     pub fn is_negative(&self, place: Place) -> bool {
-        let shows = self.is_roomy() || place.iter().zip(self.size()).all(|(&at, side)| at.min(side - at) >= INSET);
-        shows && self.mitoses.iter().all(|&mitosis| distance(mitosis, place) >= CLEARANCE)
+        let shows = self.is_large() || place.iter().zip(self.size()).all(|(&at, side)| at.min(side - at) >= INSET);
+        shows
+            && self.unmarked != Unmarked::Unknown
+            && self.mitoses.iter().all(|&mitosis| distance(mitosis, place) >= CLEARANCE)
     }
 
     /// Anywhere at least `inset` from the edges, as far as the size allows.
@@ -102,7 +134,7 @@ pub(super) struct Fields {
     pub all: Vec<Field>,
     pub sources: Vec<Source>,
     /// The fields that can serve as backgrounds.
-    roomy: Vec<usize>,
+    large: Vec<usize>,
 }
 
 impl Fields {
@@ -123,8 +155,8 @@ impl Fields {
             }
         };
         let sources = indices.chunk_by(|&a, &b| images[a].source == images[b].source).map(source).collect();
-        let roomy: Vec<usize> = indices.iter().copied().filter(|&index| all[index].is_roomy()).collect();
-        Self { roomy: if roomy.is_empty() { indices } else { roomy }, sources, all }
+        let large: Vec<usize> = indices.iter().copied().filter(|&index| all[index].is_large()).collect();
+        Self { large: if large.is_empty() { indices } else { large }, sources, all }
     }
 
     /// Larger sources come up more often, but far less than in proportion: variety is what carries over.
@@ -135,13 +167,13 @@ impl Fields {
     }
 
     /// Whole fields hold most of the hard negatives.
-    pub fn roomy_source(&self, rng: &mut impl Rng) -> usize {
-        let roomy = (0..self.sources.len()).filter(|&source| self.all[self.sources[source].fields[0]].is_roomy());
-        roomy.choose(rng).unwrap_or_else(|| self.source(rng))
+    pub fn large_source(&self, rng: &mut impl Rng) -> usize {
+        let large = (0..self.sources.len()).filter(|&source| self.all[self.sources[source].fields[0]].is_large());
+        large.choose(rng).unwrap_or_else(|| self.source(rng))
     }
 
     pub fn background(&self, rng: &mut impl Rng) -> &Field {
-        &self.all[*self.roomy.choose(rng).expect("there is a field")]
+        &self.all[*self.large.choose(rng).expect("there is a field")]
     }
 
     /// Any field of a source.
@@ -154,8 +186,8 @@ impl Fields {
         MeanDensity::typical_of(&[(); 2000].map(|()| self.style(rng)))
     }
 
-    /// The tint of any field, to restain a sample with.
+    /// The colour of any field, to restain a sample with.
     pub fn style(&self, rng: &mut impl Rng) -> MeanDensity {
-        self.all[self.field_of(self.source(rng), rng)].tint
+        self.all[self.field_of(self.source(rng), rng)].density
     }
 }

@@ -6,17 +6,20 @@ use whyslide_dataset::MarkedImage;
 use whyslide_slide::{Microns, Point, Slide, Tissue, View};
 
 use super::fields::Field;
+use crate::train::run::ImageSize;
 
-/// Finer images are reduced to this, which the networks cannot outresolve.
+/// Finer images are reduced to this, in µm/px: the networks make no use of finer detail.
 const FINEST_MPP: f64 = 0.22;
-/// The side of the fields of tissue sampled from a large image, and of those around its marks.
+/// The side of the fields of tissue that are sampled from a large image, in pixels.
 const TISSUE_SIDE: u32 = 768;
+/// The side of the fields around its other marks.
 const MARK_SIDE: u32 = 144;
 
-/// Pixels of tissue kept from each image: 2 GB in all, within bounds for one.
-pub(super) fn allowance(sizes: &[u64]) -> u64 {
-    let (least, most) = (4 * u64::from(TISSUE_SIDE).pow(2), 48 << 20);
-    let fits = |each: &u64| sizes.iter().map(|size| size.min(each)).sum::<u64>() <= 700 << 20;
+/// How many pixels to keep of each image, so that all of them take about 2 GB.
+pub(super) fn allowance(sizes: &[ImageSize]) -> u64 {
+    let least = 4 * u64::from(TISSUE_SIDE).pow(2);
+    let most = 48 << 20;
+    let fits = |each: &u64| sizes.iter().map(|size| size.pixels.min(*each)).sum::<u64>() <= 700 << 20;
     std::iter::successors(Some(most), |each| Some(each * 7 / 8))
         .take_while(|&each| each > least)
         .find(fits)
@@ -29,7 +32,7 @@ pub(super) fn fields_of(image: &MarkedImage, allowance: u64, rng: &mut impl Rng)
         let whole = slide.whole(Microns(slide.scale().x.min(slide.scale().y).max(FINEST_MPP)));
         let is_small = whole.pixels() <= allowance;
         let views = if is_small { vec![whole] } else { sample(image, &slide, whole, allowance, rng)? };
-        views.into_iter().map(|view| Field::read(&slide, view, &image.marks)).collect::<Result<_>>()
+        views.into_iter().map(|view| Field::read(&slide, view, image)).collect::<Result<_>>()
     };
     cut().with_context(|| image.path.display().to_string())
 }

@@ -1,4 +1,4 @@
-//! The tiles that hold a figure. MIDOG++ has gigabytes of them, so they wait in a temporary file.
+//! The tiles that hold a mitosis. MIDOG++ has gigabytes of them, so they wait in a temporary file.
 
 use std::{
     fs::File,
@@ -9,11 +9,10 @@ use std::{
 
 use anyhow::{Context, Result};
 use whyslide_dataset::{MarkedImage, augment::colour_histogram};
-use whyslide_job::Progress;
-use whyslide_job::bounded_map;
+use whyslide_job::{Progress, bounded_map};
 use whyslide_slide::RgbImage;
 
-use super::{Rect, Tiling};
+use crate::paper::{Rect, Tiling};
 
 pub(super) struct Entry {
     offset: u64,
@@ -22,7 +21,7 @@ pub(super) struct Entry {
     pub histogram: Vec<f32>,
 }
 
-pub(super) struct Spool {
+pub(super) struct TileCache {
     file: Mutex<File>,
     side: u32,
     pub entries: Vec<Entry>,
@@ -34,7 +33,7 @@ pub(super) fn within(truth: impl IntoIterator<Item = Rect>, side: f32) -> Vec<Re
     inside.filter_map(|rect| rect.clipped(side, 1.)).collect()
 }
 
-impl Spool {
+impl TileCache {
     /// Takes at most `most` tiles of each image. The file has no name in `folder`, and goes when the run ends.
     pub fn of(
         images: &[&MarkedImage],
@@ -44,17 +43,19 @@ impl Spool {
         progress: &dyn Progress,
     ) -> Result<Self> {
         let cannot = || format!("cannot keep the training tiles in {}", folder.display());
-        let (file, side) = (Mutex::new(tempfile::tempfile_in(folder).with_context(cannot)?), tiling.architecture.tile);
+        let file = Mutex::new(tempfile::tempfile_in(folder).with_context(cannot)?);
+        let side = tiling.architecture.tile;
         let of_image = |image: &&MarkedImage| {
-            let (slide, mut entries) = (image.open()?, Vec::new());
+            let slide = image.open()?;
+            let mut entries = Vec::new();
             let all = tiling.truth(image, &slide);
             for tile in tiling.tiles(&slide) {
                 let moved = all.iter().map(|rect| rect.moved(tile.map(|span| -(span.start as f32))));
                 let truth: Vec<Rect> = moved.filter(|&rect| !within([rect], side as f32).is_empty()).collect();
                 if !truth.is_empty() && entries.len() < most {
                     let pixels = tiling.read(&slide, tile).with_context(|| image.path.display().to_string())?;
-                    let (histogram, mut file) =
-                        (colour_histogram(&pixels), file.lock().expect("writing does not panic"));
+                    let histogram = colour_histogram(&pixels);
+                    let mut file = file.lock().expect("writing does not panic");
                     entries.push(Entry { offset: file.stream_position()?, truth, histogram });
                     file.write_all(&pixels).with_context(cannot)?;
                 }
@@ -67,8 +68,8 @@ impl Spool {
     }
 
     pub fn pixels(&self, entry: &Entry) -> Result<RgbImage> {
-        let (mut pixels, mut file) =
-            (RgbImage::new(self.side, self.side), self.file.lock().expect("reading does not panic"));
+        let mut pixels = RgbImage::new(self.side, self.side);
+        let mut file = self.file.lock().expect("reading does not panic");
         file.seek(SeekFrom::Start(entry.offset))?;
         file.read_exact(&mut pixels)?;
         Ok(pixels)
