@@ -1,4 +1,4 @@
-"""What a cohort's jobs use, from which the workflow's requests are set. Prints a Markdown table.
+"""Measures the time and memory of a cohort's jobs, which the workflow's requests are based on. Prints a table.
 
 pip install snakemake
 python benches/cohort.py DATA
@@ -15,7 +15,8 @@ from harness import assemble_field, built, run
 from PIL import Image
 from slides import FIELD, write_slide
 
-COPIES, PLANNED = 10, 10_000
+COPIES = 10
+PLANNED = 10_000
 
 
 def report(name: str, scratch: Path, *command: str | Path) -> None:
@@ -25,8 +26,9 @@ def report(name: str, scratch: Path, *command: str | Path) -> None:
 
 
 def job(program: str, slide: Path, threads: int) -> Path:
-    """Gives the slide's folder of results."""
-    sheet, results = slide.with_name("samples.csv"), slide.with_name(f"{slide.stem}-{threads}")
+    """Runs and reports one slide's job. Gives its folder of results."""
+    sheet = slide.with_name("samples.csv")
+    results = slide.with_name(f"{slide.stem}-{threads}")
     sheet.write_text(f"slide,mpp\n{slide.name},0.25\n")
     key = json.loads(run(program, "cohort", "list", sheet))[0]["key"]
     command = ("cohort", "job", sheet, key, "-o", results, "--threads", str(threads))
@@ -41,7 +43,8 @@ def main() -> None:
     arguments = parser.parse_args()
     program = arguments.program or built("--bin", "whyslide")
     with tempfile.TemporaryDirectory() as name:
-        scratch, field = Path(name), assemble_field(arguments.data, FIELD)
+        scratch = Path(name)
+        field = assemble_field(arguments.data, FIELD)
         write_slide(scratch / "small.svs", field, (2, 2))
         write_slide(scratch / "large.svs", field, (8, 5))
         Image.fromarray(np.tile(np.asarray(field), (2, 2, 1))).save(scratch / "flat.jpg", quality=80)

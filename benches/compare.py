@@ -3,7 +3,7 @@
     python benches/compare.py DATA
 
 DATA holds mitosis/atypia14 and the two sets under regions/.
-The rounds alternate between the programs, and each figure is a median over them.
+The rounds alternate between the programs, and each time is a median over them.
 """
 
 import argparse
@@ -30,12 +30,13 @@ ROUNDS = 3
 FIELD_MM2 = (FIELD * 0.25 / 1000) ** 2
 # Fields of tissue on the slide, across and down.
 SLIDE = (3, 2)
-PAPER_TILE, PAPER_STRIDE = 512, 410
+PAPER_TILE = 512
+PAPER_STRIDE = 410
 PROGRAMS = ["whyslide", "PyTorch", "ONNX Runtime"]
-# What a lesser processor would run, as arguments of `env`.
+# Environment variables that make whyslide run as it would on an older processor.
 LIMITS = {
-    "as it comes": [],
-    "floats": ["WHYSLIDE_PRECISION=f32"],
+    "default": [],
+    "f32": ["WHYSLIDE_PRECISION=f32"],
     "AVX2 with VNNI": ["WHYSLIDE_SIMD=avx-vnni"],
     "AVX2": ["WHYSLIDE_SIMD=avx2"],
     "one thread": ["RAYON_NUM_THREADS=1"],
@@ -53,17 +54,17 @@ def time_networks(bench: str, scratch: Path) -> Iterator[Timing]:
         yield work, "PyTorch", nets.pytorch_seconds(name)
         yield work, "ONNX Runtime", nets.onnx_seconds(name, scratch)
         work = f"the same {name}; PyTorch in bf16, ONNX Runtime in int8"
-        yield work, "as it comes", ours["as it comes"][name]
+        yield work, "default", ours["default"][name]
         yield work, "PyTorch", nets.pytorch_seconds(name, torch.bfloat16)
-        yield work, "ONNX Runtime", nets.onnx_seconds(name, scratch, in_bytes=True)
+        yield work, "ONNX Runtime", nets.onnx_seconds(name, scratch, int8=True)
     for name, shape in nets.TRAINING.items():
         work = f"{name} training step, {' × '.join(map(str, shape))}"
-        yield from ((work, limit, ours[limit][f"{name} step"]) for limit in ("as it comes", "AVX2", "one thread"))
+        yield from ((work, limit, ours[limit][f"{name} step"]) for limit in ("default", "AVX2", "one thread"))
         yield work, "PyTorch", nets.step_seconds(name)
 
 
 def paper_seconds(field: Path) -> float:
-    """For a mm², from a few of its tiles. Reading the file and merging the tiles are not charged."""
+    """Torchvision's time for a mm², scaled up from one tile. Reading the file and merging tiles are not counted."""
     model = torchvision.models.detection.fasterrcnn_resnet50_fpn(
         weights=None, weights_backbone=None, num_classes=2, min_size=PAPER_TILE, max_size=PAPER_TILE
     )
@@ -75,7 +76,7 @@ def paper_seconds(field: Path) -> float:
 
 
 def job_seconds(*command: str | Path, repeats: int = 1) -> float:
-    """Into a fresh folder each time, since finished work would be skipped."""
+    """Times a command. Each run writes to a fresh folder, since finished work would be skipped."""
 
     def job() -> None:
         with tempfile.TemporaryDirectory() as results:
@@ -85,20 +86,21 @@ def job_seconds(*command: str | Path, repeats: int = 1) -> float:
 
 
 def time_detection(program: str, scratch: Path) -> Iterator[Timing]:
-    detect, paper = [program, "mitosis", "detect", "--mpp", "0.25"], paper_seconds(scratch / "field.jpg")
+    detect = [program, "mitosis", "detect", "--mpp", "0.25"]
+    paper = paper_seconds(scratch / "field.jpg")
     area = FIELD_MM2 * math.prod(SLIDE)
     work = f"file to report, per mm² of a slide with {area:.0f} mm² of tissue"
     for limit, settings in LIMITS.items():
         yield work, limit, job_seconds("env", *settings, *detect, scratch / "slide.svs") / area
     yield work, "PyTorch", paper
     work = f"file to report, per mm² of a {FIELD_MM2:.0f} mm² JPEG"
-    yield work, "as it comes", job_seconds(*detect, scratch / "field.jpg") / FIELD_MM2
+    yield work, "default", job_seconds(*detect, scratch / "field.jpg") / FIELD_MM2
     yield work, "PyTorch", paper
-    yield "file to report, one 1024 px field", "as it comes", job_seconds(*detect, scratch / "small.jpg", repeats=3)
+    yield "file to report, one 1024 px field", "default", job_seconds(*detect, scratch / "small.jpg", repeats=3)
 
 
 def full_passes_seconds(model: Path, image: Path) -> float:
-    """For the 2,017 passes of one 896 × 768 image, from thirteen of them."""
+    """PyTorch's time for the 2,017 passes over one 896 × 768 image, scaled up from thirteen of them."""
     pixels = torchvision.transforms.functional.to_tensor(Image.open(image))
     paper = paper_network(model).to(memory_format=torch.channels_last)
     return seconds(lambda: paper_distances(paper, pixels, [(0, 0), (64, 32), (320, 320), (864, 736)]), 1, 0) / 13 * 2017
@@ -108,24 +110,24 @@ def time_regions(program: str, data: Path, scratch: Path) -> Iterator[Timing]:
     breast = data / "regions/breast/images/ytma10_010704_malignant1.jpg"
     paper, default = ([program, "regions", "map", "--model", str(scratch / name)] for name in ("paper", "spotlight"))
     work = "`regions map`, paper preset, 896 × 768, file to report"
-    yield work, "as it comes", job_seconds(*paper, breast, repeats=3)
+    yield work, "default", job_seconds(*paper, breast, repeats=3)
     yield work, "PyTorch", full_passes_seconds(scratch / "paper", breast)
-    yield "`regions map`, default, 896 × 768", "as it comes", job_seconds(*default, breast, repeats=3)
-    yield "`regions map`, default, 4096 × 4096", "as it comes", job_seconds(*default, scratch / "quarter.jpg")
+    yield "`regions map`, default, 896 × 768", "default", job_seconds(*default, breast, repeats=3)
+    yield "`regions map`, default, 4096 × 4096", "default", job_seconds(*default, scratch / "quarter.jpg")
 
 
-def time_the_rest(program: str, scratch: Path) -> Iterator[Timing]:
+def time_other_commands(program: str, scratch: Path) -> Iterator[Timing]:
     for features in (32, 1024):
         spent = job_seconds(program, "prototypes", "fit", scratch / f"{features}.npz")
-        yield f"`prototypes fit`, 10,000 × {features}", "as it comes", spent
+        yield f"`prototypes fit`, 10,000 × {features}", "default", spent
     for name, arguments in [
         ("`prototypes explain`, 10,000 × 32", ["prototypes", "explain", "32.npz", "--prototypes", "library", "--json"]),
         ("`mitosis explain`, the slide's results", ["mitosis", "explain", "results"]),
         ("`merge`, the slide's results", ["merge", "results"]),
         ("`info`, the slide", ["info", "slide.svs"]),
     ]:
-        yield name, "as it comes", seconds(lambda: run("env", "-C", scratch, program, *arguments), 1, 0)  # noqa: B023
-    yield "`demo`", "as it comes", job_seconds(program, "demo")
+        yield name, "default", seconds(lambda: run("env", "-C", scratch, program, *arguments), 1, 0)  # noqa: B023
+    yield "`demo`", "default", job_seconds(program, "demo")
 
 
 def prepare(program: str, data: Path, scratch: Path) -> None:
@@ -154,15 +156,16 @@ def print_tables(times: dict[str, dict[str, float]]) -> None:
     print(f"| work, in ms | {' | '.join(PROGRAMS)} | fastest peer ÷ whyslide |\n|---|--:|--:|--:|--:|")
     for work, row in times.items():
         peers = [row[name] for name in PROGRAMS if name in row]
-        ratio = f"{min(peers) / row['as it comes']:.2f}" if peers else ""
-        print(f"| {work} | {cells(row, ['as it comes', *PROGRAMS[1:]])} | {ratio} |")
+        ratio = f"{min(peers) / row['default']:.2f}" if peers else ""
+        print(f"| {work} | {cells(row, ['default', *PROGRAMS[1:]])} | {ratio} |")
     print(f"\n| whyslide, in ms | {' | '.join(LIMITS)} | one thread ÷ {THREADS} |\n|---|{'--:|' * (len(LIMITS) + 1)}")
     for work, row in times.items():
         if "one thread" in row:
-            print(f"| {work} | {cells(row, list(LIMITS))} | {row['one thread'] / row['as it comes']:.2f} |")
+            print(f"| {work} | {cells(row, list(LIMITS))} | {row['one thread'] / row['default']:.2f} |")
     print(f"\n| 10⁹ plain multiply-adds a second | {' | '.join(LIMITS)} |\n|---|{'--:|' * len(LIMITS)}")
     for name in nets.INFERENCE:
-        row, count = next(row for work, row in times.items() if work.startswith(f"{name},")), nets.multiplications(name)
+        row = next(row for work, row in times.items() if work.startswith(f"{name},"))
+        count = nets.multiplications(name)
         print(f"| {name} | {' | '.join(f'{count / row[limit] / 1e9:.0f}' for limit in LIMITS)} |")
 
 
@@ -172,7 +175,8 @@ def main() -> None:
     data = parser.parse_args().data.resolve()
     warnings.simplefilter("ignore")
     torch.set_num_threads(THREADS)
-    program, bench = built("--bin", "whyslide"), built("--bench", "networks")
+    program = built("--bin", "whyslide")
+    bench = built("--bench", "networks")
     times: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
@@ -182,7 +186,7 @@ def main() -> None:
                 *time_networks(bench, scratch),
                 *time_detection(program, scratch),
                 *time_regions(program, data, scratch),
-                *time_the_rest(program, scratch),
+                *time_other_commands(program, scratch),
             ]:
                 times[work][who].append(spent)
     ours = json.loads(run(bench))

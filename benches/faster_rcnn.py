@@ -14,10 +14,11 @@ from torchvision.ops import FrozenBatchNorm2d
 
 
 def network(weights: Path, input_size: int = 512, classes: int = 2) -> nn.Module:
-    """With the weights of a whyslide model, or else with a ResNet-50's among them and fresh heads."""
+    """Loads a whyslide model's weights. If the file holds only a ResNet-50, the other layers stay untrained."""
     trunk = resnet50(norm_layer=FrozenBatchNorm2d)
     model: nn.Module = FasterRCNN(_resnet_fpn_extractor(trunk, trainable_layers=3), classes, min_size=input_size)
-    stored, wanted = load_file(weights), model.state_dict()
+    stored = load_file(weights)
+    wanted = model.state_dict()
     prefix = next(name for name in stored if name.endswith("layer1.0.conv1.weight")).removesuffix(
         "layer1.0.conv1.weight"
     )

@@ -40,7 +40,8 @@ def assemble_field(data: Path, side: int) -> Image.Image:
     dataset = data / "mitosis/atypia14"
     with (dataset / "images.csv").open() as table:
         frames = [dataset / row["image"] for row in csv.DictReader(table) if row["split"] == "val"]
-    field, (width, height) = Image.new("RGB", (side, side)), (1513, 1351)
+    field = Image.new("RGB", (side, side))
+    width, height = 1513, 1351
     corners = [(x, y) for y in range(0, side, height) for x in range(0, side, width)]
     for corner, frame in zip(corners, itertools.cycle(frames)):
         field.paste(Image.open(frame).resize((width, height)), corner)

@@ -40,7 +40,7 @@ fn main() -> anyhow::Result<()> {
     let crops = pixels(12, 96);
     let [collages, cells] =
         [(24, 64), (48, 96)].map(|(count, side)| image_batch(&pixels(count, side), side, side, normalisation));
-    // As in detection, each thread takes a tile or a batch of its own. The time is for one of them.
+    // As in detection, each thread takes a tile or a batch of its own. The time is per tile or batch.
     let threads = rayon::current_num_threads();
     let shared = |work: &(dyn Fn() -> Vec<f32> + Sync)| {
         median_seconds(|| (0..threads).into_par_iter().for_each(|_| drop(work()))) / threads as f64

@@ -53,7 +53,8 @@ def step_seconds(model: nn.Module, tiles: torch.Tensor, boxes: list[torch.Tensor
 def main(data: Path, weights: Path, folder: Path) -> None:
     program = built("--bench", "rcnn")
     torch.set_num_threads(THREADS)
-    model, (tiles, boxes) = faster_rcnn.network(weights), faster_rcnn.real_tiles(data)
+    model = faster_rcnn.network(weights)
+    tiles, boxes = faster_rcnn.real_tiles(data)
     tile = faster_rcnn.scaled(tiles)[0]
     save_file(model.state_dict() | {"pixels": tiles, "truth.0": boxes[0], "truth.1": boxes[1]}, folder / "given")
     torch.onnx.export(model, ([tile],), folder / "model.onnx", input_names=["tile"], opset_version=17, dynamo=False)

@@ -27,7 +27,7 @@ def network(name: str) -> nn.Module:
 
 
 def optimiser(model: nn.Module, learning_rate: float, weight_decay: float) -> torch.optim.Optimizer:
-    """AdamW as whyslide has it: only filters decay."""
+    """AdamW as in whyslide, where weight decay applies only to filters."""
     groups = [
         {"params": [p for p in model.parameters() if p.ndim > 1], "weight_decay": weight_decay},
         {"params": [p for p in model.parameters() if p.ndim == 1], "weight_decay": 0.0},
@@ -36,7 +36,7 @@ def optimiser(model: nn.Module, learning_rate: float, weight_decay: float) -> to
 
 
 def training_step(model: nn.Module, adamw: torch.optim.Optimizer, images: torch.Tensor) -> float:
-    """One step down the mean square of the output."""
+    """One training step, whose loss is the mean square of the output."""
     adamw.zero_grad()
     loss = model(images).square().mean()
     loss.backward()
@@ -63,7 +63,8 @@ def paper_network(path: Path) -> nn.Module:
 def paper_distances(model: nn.Module, image: torch.Tensor, corners: list[tuple[int, int]]) -> torch.Tensor:
     """d(t) at t = 0, 0.33 and 0.66 for the 32 px patch at each corner, by one full pass each."""
     batch = image[None].contiguous(memory_format=torch.channels_last)
-    whole, distances = model(batch), []
+    whole = model(batch)
+    distances = []
     for x, y in corners:
         for t in (0.0, 0.33, 0.66):
             faded = batch.clone()

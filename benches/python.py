@@ -1,4 +1,4 @@
-"""The Python module beside the Rust library, call by call in turn on the same inputs. Prints a Markdown table.
+"""Times the Python module against the Rust library, alternating between them on the same inputs. Prints a table.
 
 pip install .
 python benches/python.py DATA
@@ -27,7 +27,8 @@ SIZES = {
     "explain": (100, 100_000),
 }
 LENGTH = 128
-SECONDS_EACH, FEWEST_PAIRS = 4, 9
+SECONDS_EACH = 4
+FEWEST_PAIRS = 9
 
 
 def prepare(folder: Path, data: Path) -> Callable[[str, int], Callable[[], object]]:
@@ -35,10 +36,8 @@ def prepare(folder: Path, data: Path) -> Callable[[str, int], Callable[[], objec
     write_slide(folder / "slide.svs", assemble_field(data, FIELD), (1, 1))
     rng = np.random.default_rng(0)
     causes = rng.normal(size=(SIZES["explain"][1], 6))
-    features, scores = (
-        (causes @ rng.normal(size=(6, LENGTH))).astype(np.float32),
-        (1 / (1 + np.exp(-causes[:, 0]))).astype(np.float32),
-    )
+    features = (causes @ rng.normal(size=(6, LENGTH))).astype(np.float32)
+    scores = (1 / (1 + np.exp(-causes[:, 0]))).astype(np.float32)
     features.tofile(folder / "features")
     scores.tofile(folder / "scores")
     prototypes = whyslide.Prototypes().fit(features[:2000], scores[:2000])
@@ -46,7 +45,8 @@ def prepare(folder: Path, data: Path) -> Callable[[str, int], Callable[[], objec
     bags = [whyslide.LabelledImage(whyslide.paint(128, 128, tumour=bool(k)).image, k, mpp=0.25) for k in (0, 1)]
     regions = whyslide.RegionModel.train(bags, epochs=1)
     regions.save(folder / "regions.safetensors")
-    slide, detector = whyslide.Slide(folder / "slide.svs"), whyslide.Detector()
+    slide = whyslide.Slide(folder / "slide.svs")
+    detector = whyslide.Detector()
 
     def ready(work: str, size: int) -> Callable[[], object]:
         if work == "read":
@@ -77,7 +77,8 @@ def main() -> None:
                 deadline = time.monotonic() + SECONDS_EACH
                 while len(pairs) < FEWEST_PAIRS or time.monotonic() < deadline:
                     print(work, size, file=library.stdin, flush=True)
-                    theirs, call = float(library.stdout.readline()), ready(work, size)
+                    theirs = float(library.stdout.readline())
+                    call = ready(work, size)
                     start = time.perf_counter()
                     call()
                     pairs.append((theirs, time.perf_counter() - start))

@@ -1,8 +1,8 @@
-"""How far the count moves when the same fields are turned, compressed, restained or scanned at 20×.
+"""Measures how much the count changes when the same fields are rotated, compressed, restained or scanned at 20×.
 
     python benches/robustness.py DATA
 
-Then, how many calls differ between 8-bit integers and floats.
+It also counts the calls that differ between int8 and f32.
 It counts calls in the test images of both datasets, and never reads their marks.
 """
 
@@ -46,7 +46,7 @@ def restained(haematoxylin: float, eosin: float) -> Change:
     return restain
 
 
-# With the factor by which each enlarges a pixel.
+# Each change, with the factor by which it enlarges a pixel.
 CHANGES: dict[str, tuple[Change, int]] = {
     "turned by 90°": (lambda image: image.transpose(Image.Transpose.ROTATE_90), 1),
     "JPEG, quality 70": (compressed, 1),
@@ -61,7 +61,8 @@ def calls(program: list[str], dataset: Path, change: Change, coarser: int) -> li
         rows = [row for row in csv.DictReader(table) if row["split"] == "test"]
     (mpp,) = {float(row["mpp"]) for row in rows}
     with tempfile.TemporaryDirectory() as name:
-        images, results = Path(name, "images"), Path(name, "results")
+        images = Path(name, "images")
+        results = Path(name, "results")
         images.mkdir()
         for index, row in enumerate(rows):
             change(Image.open(dataset / row["image"]).convert("RGB")).save(images / f"{index}.tif")

@@ -22,7 +22,10 @@ import tifffile
 from harness import THREADS, assemble_field, built, run, seconds
 from PIL import Image
 
-WIDTH, HEIGHT, TILE, FIELD = 100_000, 80_000, 256, 8192
+WIDTH = 100_000
+HEIGHT = 80_000
+TILE = 256
+FIELD = 8192
 APERIO = "Aperio Image Library v12\r\n(256x256) JPEG|MPP = 0.25"
 Image.MAX_IMAGE_PIXELS = None
 
@@ -33,7 +36,8 @@ def encoded(pixels: np.ndarray) -> bytes:
 
 def tiles(field: Image.Image, factor: int, fields: tuple[int, int]) -> Iterator[bytes]:
     """One level: the field, repeated so many times across and down from the top left, and glass elsewhere."""
-    pixels, side = np.asarray(field.reduce(factor)), FIELD // factor // TILE
+    pixels = np.asarray(field.reduce(factor))
+    side = FIELD // factor // TILE
     tissue = {(x, y): encoded(pixels[y * TILE :, x * TILE :][:TILE, :TILE]) for x, y in np.ndindex(side, side)}
     glass = encoded((np.random.default_rng(0).normal(242, 2 / factor, (TILE, TILE, 1)).repeat(3, 2)).astype(np.uint8))
     for y, x in np.ndindex(-(-HEIGHT // factor // TILE), -(-WIDTH // factor // TILE)):
@@ -67,13 +71,14 @@ def detection_row(program: str, image: Path, name: str) -> str:
     results = image.parent / "results"
     spent, memory = measured(image.parent, program, "mitosis", "detect", image, "--mpp", "0.25", "-o", results)
     found = json.loads((results / image.stem / "mitoses.json").read_text())
-    area, report = found["tissue_mm2"], (results / image.stem / "report.html").stat().st_size / 1e6
+    area = found["tissue_mm2"]
+    report = (results / image.stem / "report.html").stat().st_size / 1e6
     cells = f"{area:.1f} | {spent:.1f} | {spent / area:.3f} | {memory:.0f} | {len(found['figures'])} | {report:.1f}"
     return f"| {name} | {cells} |"
 
 
 def openslide_seconds(path: Path, side: int) -> float:
-    """The C library's own call, into a bare buffer, so that no conversion in Python is charged."""
+    """Times the C library's own call into a bare buffer, so that no conversion in Python is counted."""
 
     def read_all() -> None:
         handle = openslide.lowlevel.open(str(path))
@@ -98,9 +103,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     data = parser.parse_args().data.resolve()
-    program, reader = built("--bin", "whyslide"), built("--bench", "tiles")
+    program = built("--bin", "whyslide")
+    reader = built("--bench", "tiles")
     with tempfile.TemporaryDirectory() as name:
-        scratch, field = Path(name), assemble_field(data, FIELD)
+        scratch = Path(name)
+        field = assemble_field(data, FIELD)
         write_slide(scratch / "small.svs", field, (2, 2))
         write_slide(scratch / "large.svs", field, (8, 5))
         Image.fromarray(np.tile(np.asarray(field), (2, 2, 1))).save(scratch / "flat.jpg", quality=80)

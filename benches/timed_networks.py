@@ -17,14 +17,14 @@ TRAINING = {"finder": (24, 3, 64, 64), "classifier": (48, 3, 96, 96)}
 
 
 def multiplications(name: str) -> float:
-    """Of the plain method, in one pass."""
+    """The multiplications in one pass, if every convolution is computed directly."""
     with torch.inference_mode(), FlopCounterMode(display=False) as counter:
         network(name).requires_grad_(False)(torch.zeros(INFERENCE[name]))
     return float(counter.get_total_flops()) / 2
 
 
 def pytorch_seconds(name: str, precision: torch.dtype = torch.float32) -> float:
-    """Channels-last, with batch norms folded in."""
+    """Times PyTorch at its fastest: channels last, with the batch norms folded in."""
     model = torch.fx.experimental.optimization.fuse(network(name))
     model = model.to(precision).to(memory_format=torch.channels_last)
     images = torch.randn(INFERENCE[name], dtype=precision).contiguous(memory_format=torch.channels_last)
@@ -32,8 +32,8 @@ def pytorch_seconds(name: str, precision: torch.dtype = torch.float32) -> float:
         return seconds(lambda: model(images))
 
 
-class OneBatch:
-    """What ONNX Runtime measures its ranges on."""
+class CalibrationData:
+    """The calibration data for ONNX Runtime's quantization."""
 
     def __init__(self, images: torch.Tensor) -> None:
         self.left = [{"images": images.numpy()}]
@@ -42,14 +42,18 @@ class OneBatch:
         return dict(self.left.pop()) if self.left else None
 
 
-def onnx_seconds(name: str, scratch: Path, in_bytes: bool = False) -> float:
-    """The better of all threads on one input, and of one input for each thread."""
-    images, path = torch.randn(INFERENCE[name]), scratch / f"{name}.onnx"
+def onnx_seconds(name: str, scratch: Path, int8: bool = False) -> float:
+    """The faster of two ways to use the threads: all on one input, or one input for each."""
+    images = torch.randn(INFERENCE[name])
+    path = scratch / f"{name}.onnx"
     torch.onnx.export(network(name), (images,), path, input_names=["images"], dynamo=False)
-    if in_bytes:
-        floats, path = path, path.with_suffix(".bytes.onnx")
+    if int8:
+        unquantized = path
+        path = path.with_suffix(".int8.onnx")
         unsigned = quantization.QuantType.QUInt8
-        quantization.quantize_static(floats, path, OneBatch(images), per_channel=True, activation_type=unsigned)
+        quantization.quantize_static(
+            unquantized, path, CalibrationData(images), per_channel=True, activation_type=unsigned
+        )
     times = []
     for at_once in (1, THREADS):
         options = onnxruntime.SessionOptions()
