@@ -7,6 +7,7 @@ mod detect;
 mod eval;
 #[cfg(feature = "gpu")]
 mod gpu;
+mod models;
 mod paper;
 mod prototypes;
 mod regions;

@@ -33,6 +33,7 @@ fn prototypes_are_real_candidates_clear_of_the_threshold_with_their_own_sign() {
         let candidates = candidates(count, count as u64);
         let settings = Settings { margin: 0.05, ..settings() };
         let Fitted { library, rows } = fit(&candidates, &settings).unwrap();
+        assert!(!rows.is_empty() && rows.len() == library.prototypes.len());
         for (prototype, row) in library.prototypes.iter().zip(rows) {
             assert_eq!(
                 (&prototype.id, (&prototype.direction[..], prototype.score)),

@@ -54,10 +54,11 @@ fn compare(tile: u32, input: u32, classes: usize) {
                 (ours.score - theirs[4]).abs(),
                 max_difference(&ours.features, &theirs[5..]),
             ];
+            // Each is checked here, because `max` would drop a NaN.
+            assert!(errors[0] < 0.1 && errors[1] < 1e-3 && errors[2] < 1e-3, "{errors:?}");
             worst = [0, 1, 2].map(|part| worst[part].max(errors[part]));
         }
         println!("{} detections: boxes, scores and fc7 are within {worst:?}", found.len());
-        assert!(worst[0] < 0.1 && worst[1] < 1e-3 && worst[2] < 1e-3);
     }
 
     let truth =
