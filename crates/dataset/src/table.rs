@@ -75,6 +75,12 @@ fn records(text: &str, separator: u8) -> impl Iterator<Item = (u64, Vec<String>)
     rows.filter(|(_, cells): &(u64, Vec<String>)| cells.iter().any(|cell| !cell.is_empty()))
 }
 
+/// Whether a row begins as the sum under a table does: "Total", "Grand total:" or "Total (n = 12)".
+fn is_total(cells: &[String]) -> bool {
+    let heading = cells.iter().find(|cell| !cell.is_empty()).and_then(|cell| cell.split([':', '(', '=']).next());
+    heading.is_some_and(|heading| ["total", "totals", "grandtotal", "sum"].contains(&&*plain(heading)))
+}
+
 impl Table {
     /// The header is the first row that names all the `required` columns, under whichever separator does so.
     pub fn read(path: &Path, required: &[&str]) -> Result<Self> {
@@ -95,8 +101,9 @@ impl Table {
             };
             let Some((required, header)) = headers.find_map(|names| Some((*chosen(&names)?, names))) else { continue };
             // Joined files repeat their header.
-            let rows =
+            let mut rows: Vec<_> =
                 rows.filter(|(_, cells)| !cells.iter().map(|cell| plain(cell)).eq(header.iter().cloned())).collect();
+            rows.pop_if(|(_, cells)| is_total(cells));
             return Ok((Self { path: path.into(), header, rows }.checked()?, required));
         }
         let choices: Vec<String> = choices.iter().rev().map(|required| required.join(", ")).collect();

@@ -5,9 +5,13 @@
 
 use std::sync::{Arc, OnceLock};
 
-use geo::{LineString, Polygon};
+use geo::{InteriorPoint, LineString, MultiPolygon, Orient, Polygon, orient::Direction};
 use i_overlay::{
-    core::{fill_rule::FillRule, overlay::Overlay, overlay_rule::OverlayRule},
+    core::{
+        fill_rule::FillRule,
+        overlay::{IntOverlayOptions, Overlay},
+        overlay_rule::OverlayRule,
+    },
     i_float::int::point::IntPoint,
 };
 use rstar::{AABB, RTree, primitives::Line};
@@ -88,10 +92,7 @@ impl Region {
 
     /// In square pixels.
     pub fn area(&self) -> f64 {
-        let cross = |(from, to): (IntPoint, IntPoint)| {
-            i128::from(from.x) * i128::from(to.y) - i128::from(to.x) * i128::from(from.y)
-        };
-        self.rings.iter().flat_map(|ring| sides(ring)).map(cross).sum::<i128>().abs() as f64 / (2. * GRID * GRID)
+        self.rings.iter().map(|ring| doubled_area(ring)).sum::<i128>() as f64 / (2. * GRID * GRID)
     }
 
     /// As with a pixel, the left and top edges are inside and the right and bottom ones are not. So a place on the
@@ -110,6 +111,37 @@ impl Region {
         let start = [x as f64 / GRID, y as f64 / GRID];
         let ray = AABB::from_corners(start, [Self::FARTHEST, start[1]]);
         self.edges().locate_in_envelope_intersecting(&ray).filter(passes_to_the_right).count() % 2 == 1
+    }
+
+    /// As polygons that are valid by the OGC's rules, which is how other programs expect them.
+    pub fn polygons(&self) -> MultiPolygon {
+        let mut overlay = Overlay::with_contours(&self.rings, &[]);
+        overlay.options = IntOverlayOptions::ogc();
+        let line = |ring: &Ring| ring.iter().copied().map(in_pixels).collect::<LineString>();
+        let mut outlines = Vec::new();
+        let mut holes = Vec::new();
+        for shape in overlay.overlay(OverlayRule::Subject, FillRule::EvenOdd) {
+            for (index, ring) in shape.into_iter().enumerate() {
+                let polygon = Polygon::new(line(&ring), Vec::new());
+                let area = doubled_area(&ring).abs();
+                if index == 0 {
+                    outlines.push((area, Self::from_rings(vec![ring]), polygon));
+                } else {
+                    holes.push((area, polygon));
+                }
+            }
+        }
+        // The library sometimes gives a hole to the wrong outline. It belongs to the smallest one around it.
+        outlines.sort_by_key(|&(area, ..)| area);
+        for (area, hole) in holes {
+            let Some(inside) = hole.interior_point().map(|at| Point { x: at.x(), y: at.y() }) else { continue };
+            if let Some((.., polygon)) =
+                outlines.iter_mut().find(|outline| outline.0 > area && outline.1.contains(inside))
+            {
+                polygon.interiors_push(hole.into_inner().0);
+            }
+        }
+        outlines.into_iter().rev().map(|(.., polygon)| polygon.orient(Direction::Default)).collect()
     }
 
     /// The share of each cell in a row that lies in the region. The cells lie between successive `borders`.
@@ -144,8 +176,8 @@ impl Region {
     }
 
     fn overlay(subject: &[Ring], clip: &[Ring], rule: OverlayRule, fill: FillRule) -> Self {
-        // This is the library behind `geo`'s operations. Those ask it for another form of output, in which a hole that
-        // touches its outline can come out wrong.
+        // This is the library behind `geo`'s operations. Those ask it for OGC polygons, in which a hole that touches
+        // another ring can turn the wrong way or be given to the wrong outline.
         Self::from_rings(Overlay::with_contours(subject, clip).overlay(rule, fill).into_iter().flatten().collect())
     }
 
@@ -195,6 +227,11 @@ fn share_right_of([from, to]: [f64; 2], [left, right]: [f64; 2]) -> f64 {
     let [enters, leaves] = [from, to].map(|x| x.clamp(left, right));
     let where_inside = (right - (enters + leaves) / 2.) / (right - left);
     if from == to { where_inside } else { ((enters - from).max(0.) + (leaves - enters) * where_inside) / (to - from) }
+}
+
+/// In square steps of the grid, and negative for a hole.
+fn doubled_area(ring: &[IntPoint]) -> i128 {
+    sides(ring).map(|(from, to)| i128::from(from.x) * i128::from(to.y) - i128::from(to.x) * i128::from(from.y)).sum()
 }
 
 fn sides<T: Copy>(ring: &[T]) -> impl Iterator<Item = (T, T)> {

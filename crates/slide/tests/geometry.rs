@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use geo::{Polygon, Rect};
+use geo::{Polygon, Rect, Validation};
 use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng};
 use whyslide_slide::{GrayImage, Point, Region, Scale, Slide, Tissue, TissueMask, encode_png};
 
@@ -63,6 +63,18 @@ fn patch_maps_and_their_combinations_hold_exactly_their_pixels() {
             let expected = pixels().filter(|&at| is_inside(at)).count() as f64;
             assert!((area_px(&limited) - expected).abs() <= 21., "round {round}: {} {expected}", area_px(&limited));
         }
+    }
+}
+
+#[test]
+fn polygons_are_valid_and_give_the_same_region() {
+    let rng = &mut ChaCha8Rng::seed_from_u64(3);
+    for round in 0..1000 {
+        let (region, _) = patch_map(rng);
+        let polygons = region.polygons();
+        let again = Region::new(&polygons.0);
+        assert!(again.difference(&region).is_empty() && region.difference(&again).is_empty(), "round {round}");
+        assert!(polygons.iter().all(Validation::is_valid), "round {round}");
     }
 }
 

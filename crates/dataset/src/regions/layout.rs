@@ -8,7 +8,7 @@ use whyslide_slide::Region;
 use super::{
     classes::{Role, is_core, is_necrosis, is_work_area, key},
     outline::{Outline, Outlines},
-    selection::{Kept, NEGATIVE_PEN, Names},
+    selection::{Kept, Names},
 };
 use crate::annotations::{Feature, Kind};
 
@@ -31,7 +31,7 @@ pub(super) struct Layout {
     counted: Outlines,
     /// The TMA cores that were neither chosen nor left out.
     cores: Vec<Outline>,
-    /// What ImageScope's negative pen has cut out of single layers.
+    /// What is cut out of the outlines of one class, as by ImageScope's negative pen.
     holes: Outlines,
     /// The classes that took something away.
     pub excluded: Names,
@@ -59,7 +59,9 @@ impl Layout {
             match role {
                 Role::Included => {
                     if outline.area < drawn.area {
-                        layout.excluded.add(NEGATIVE_PEN);
+                        for (_, hole) in layout.holes.near(&drawn) {
+                            layout.excluded.add(&layout.kept[hole.feature].label);
+                        }
                     }
                     chosen.push(outline);
                 }
@@ -117,10 +119,8 @@ impl Layout {
     /// The classes of the outlines that have something left to count.
     pub fn classes(&self) -> Names {
         let mut classes = Names::default();
-        let left = self.counted.all.iter().filter(|outline| !outline.region.is_empty());
-        for Kept { label, .. } in left.map(|outline| &self.kept[outline.feature]).filter(|kept| !kept.label.is_empty())
-        {
-            classes.add(label);
+        for outline in self.counted.all.iter().filter(|outline| !outline.region.is_empty()) {
+            classes.add(&self.kept[outline.feature].label);
         }
         classes
     }

@@ -1,7 +1,7 @@
 //! Single outlines, and how they lie in and around each other.
 
 use anyhow::{Context, Result, ensure};
-use geo::{CoordsIter, Translate};
+use geo::{Coord, CoordsIter, LineString, Polygon, Translate};
 use rstar::{
     AABB, RTree,
     primitives::{GeomWithData, Rectangle},
@@ -41,6 +41,22 @@ impl Outline {
             outlines.push(Self::new(number, Region::new(&[polygon])));
         }
         Ok(outlines)
+    }
+
+    /// The holes of a feature that lie outside their own outline. The maps of version 0.3.0 have a few, which belong to
+    /// another outline of the same class.
+    pub fn stray_holes(feature: &Feature) -> Vec<Polygon> {
+        let filled = |ring: &LineString| Polygon::new(ring.clone(), Vec::new());
+        let mut strays = Vec::new();
+        for polygon in feature.polygons().iter().filter(|polygon| !polygon.interiors().is_empty()) {
+            let outline = Region::new(&[filled(polygon.exterior())]);
+            let is_inside = |at: &Coord| outline.contains(Point { x: at.x, y: at.y });
+            let doubtful = polygon.interiors().iter().filter(|hole| !hole.coords().all(is_inside)).map(filled);
+            strays.extend(
+                doubtful.filter(|hole| Region::new(std::slice::from_ref(hole)).intersection(&outline).is_empty()),
+            );
+        }
+        strays
     }
 
     pub fn overlap(&self, other: &Self) -> f64 {

@@ -3,7 +3,7 @@
 use std::{cell::Cell, collections::BTreeMap, path::Path};
 
 use anyhow::{Result, bail, ensure};
-use geo::CoordsIter;
+use geo::{CoordsIter, MultiPolygon};
 use whyslide_job::{Setting, SettingError};
 use whyslide_slide::{Point, Region};
 
@@ -16,15 +16,18 @@ use crate::annotations::{Feature, Kind, read_features};
 /// The outlines of a whole slide have far fewer, unless they are those of its cells.
 const MOST_CORNERS: usize = 5_000_000;
 /// What ImageScope's exclusions are called in results.
-pub(super) const NEGATIVE_PEN: &str = "negative pen";
+const NEGATIVE_PEN: &str = "negative pen";
 
 /// Class names, each as it was first spelt.
 #[derive(Default)]
 pub(super) struct Names(BTreeMap<String, String>);
 
 impl Names {
+    /// An empty name is no class.
     pub fn add(&mut self, name: &str) {
-        self.0.entry(key(name)).or_insert_with(|| name.into());
+        if !name.is_empty() {
+            self.0.entry(key(name)).or_insert_with(|| name.into());
+        }
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -51,7 +54,7 @@ impl Names {
 pub(super) struct Kept {
     pub feature: Feature,
     pub role: Role,
-    /// The class or name that gave it its role.
+    /// The class or name that gave it its role, if one did.
     pub label: String,
 }
 
@@ -147,8 +150,16 @@ impl Selection {
             MOST_CORNERS / 1_000_000
         );
         self.outlines.extend(Outline::all_of(&feature, self.kept.len(), offset)?);
+        let strays = Outline::stray_holes(&feature);
         feature.geometries = Vec::new();
+        if strays.is_empty() || feature.class.is_none() {
+            self.kept.push(Kept { feature, role, label });
+            return Ok(());
+        }
+        let holes = Feature { kind: Kind::Negative, geometries: vec![MultiPolygon(strays).into()], ..feature.clone() };
         self.kept.push(Kept { feature, role, label });
+        self.outlines.extend(Outline::all_of(&holes, self.kept.len(), offset)?);
+        self.kept.push(Kept { feature: holes, role: Role::PlainlyExcluded, label: String::new() });
         Ok(())
     }
 
