@@ -1,6 +1,7 @@
 //! Tests that need the real data (`WHYSLIDE_DATA`) or Python with the peers. `.ci/run` runs them.
 
 mod accuracy;
+mod outlines;
 mod paper;
 mod peers;
 mod regions;

@@ -1,6 +1,10 @@
 //! The names under which other programs refer to an image's file.
 
-use std::{ffi::OsStr, path::Path};
+use std::{
+    collections::HashMap,
+    ffi::OsStr,
+    path::{Path, PathBuf},
+};
 
 /// In lower case, and empty if there is none.
 pub(crate) fn extension(path: &Path) -> String {
@@ -17,8 +21,33 @@ pub(crate) fn short_names(path: &Path) -> Vec<&OsStr> {
     names
 }
 
+/// Files by name, in any letter case.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct NameIndex(HashMap<Vec<u8>, Vec<PathBuf>>);
+
+impl NameIndex {
+    /// Has each image under all of its [`short_names`].
+    pub fn of_images<'a>(images: impl IntoIterator<Item = &'a PathBuf>) -> Self {
+        let mut index = Self::default();
+        for image in images {
+            for name in short_names(image) {
+                index.add(name, image);
+            }
+        }
+        index
+    }
+
+    pub fn add(&mut self, name: &OsStr, file: &Path) {
+        self.0.entry(folded(name)).or_default().push(file.into());
+    }
+
+    pub fn get(&self, name: &OsStr) -> &[PathBuf] {
+        self.0.get(&folded(name)).map_or(&[], Vec::as_slice)
+    }
+}
+
 /// A name in lower case. Bytes that are not UTF-8 are kept, so that names in another encoding stay apart.
-pub(crate) fn folded(name: &OsStr) -> Vec<u8> {
+fn folded(name: &OsStr) -> Vec<u8> {
     let chunks = name.as_encoded_bytes().utf8_chunks();
     chunks.flat_map(|chunk| [chunk.valid().to_lowercase().as_bytes(), chunk.invalid()].concat()).collect()
 }

@@ -7,7 +7,7 @@ use whyslide_dataset::*;
 use whyslide_slide::{GivenScale, Point, Region, RgbImage, encode_png};
 
 /// Each has a mitosis at (20, 30) and a look-alike at (60, 50), in `a.png`.
-const FORMS: [(&str, &str); 9] = [
+const FORMS: [(&str, &str); 10] = [
     ("a.csv", "X;Y;Class\n20;30;Mitosis\n60,0;50;look-alike\n"),
     ("boxes.csv", "filename,xmin,ymin,xmax,ymax,label\na.tif,10,20,30,40,mitosis\na,55,45,65,55,hard negative\n"),
     (
@@ -45,6 +45,11 @@ const FORMS: [(&str, &str); 9] = [
         <object><name>non-mitosis</name><bndbox><xmin>55</xmin><ymin>45</ymin><xmax>65</xmax><ymax>55</ymax></bndbox></object></annotation>",
     ),
     ("a.tsv", "\u{feff}Counted on Monday\r\n\r\nx\ty\tlabel\r\n20\t30\tMITOSIS\r\n60\t50\tNon mitosis\r\n"),
+    (
+        "a.png.xml",
+        r#"<Annotations><Annotation Id="1" Name="Mitosis"><Regions><Region Type="5"><Vertices><Vertex X="20" Y="30"/></Vertices></Region></Regions></Annotation>
+        <Annotation Id="2" Name="Look-alike"><Regions><Region Type="2"><Vertices><Vertex X="55" Y="45"/><Vertex X="65" Y="55"/></Vertices></Region></Regions></Annotation></Annotations>"#,
+    ),
 ];
 
 fn folder() -> tempfile::TempDir {
@@ -106,6 +111,17 @@ fn what_could_mean_two_things_is_named() {
     };
     let found = read("a.xml", &FORMS[6].1.replace("\"mitosis\"", "\"None\""), &options).unwrap();
     assert_eq!(found.images[0].marks.iter().map(|mark| mark.label).collect::<Vec<_>>(), [Label::Mitosis]);
+}
+
+#[test]
+fn marks_find_an_ome_tiff_by_the_name_that_qupath_gives_it() {
+    for name in ["x.geojson", "x.ome.geojson", "x.ome.tif.geojson"] {
+        let folder = folder();
+        RgbImage::new(100, 80).save(folder.path().join("x.ome.tif")).unwrap();
+        fs::write(folder.path().join(name), FORMS[2].1).unwrap();
+        let found = read_marked_images(&folder.path().join(name), &MarkOptions::default()).unwrap();
+        assert_eq!((&*found.images[0].name, found.images[0].marks.len()), ("x.ome.tif", 2), "{name}");
+    }
 }
 
 #[test]

@@ -1,43 +1,30 @@
 //! A folder of region files that are named after their images.
 
-use std::{
-    collections::{HashMap, HashSet},
-    ffi::OsStr,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
 use crate::{
     annotations::is_document,
-    names::{folded, short_names},
+    names::{NameIndex, short_names},
 };
-
-/// Paths by one of their names, in lower case.
-type Index = HashMap<Vec<u8>, Vec<PathBuf>>;
 
 #[derive(Clone, Debug)]
 pub struct RegionFolder {
     /// Each file, under its name without the extension.
-    files: Index,
+    files: NameIndex,
     /// Each image of the run, under every name that its file could have.
-    images: Index,
+    images: NameIndex,
 }
 
 impl RegionFolder {
     /// `images` are all the inputs of the run.
     pub fn open(folder: &Path, images: &[PathBuf]) -> Result<Self> {
-        let mut found = Self { files: Index::new(), images: Index::new() };
-        for file in whyslide_store::entries(folder)?.into_iter().filter(|path| is_document(path) && !path.is_dir()) {
-            found.files.entry(folded(file.file_stem().unwrap_or_default())).or_default().push(file);
+        let mut files = NameIndex::default();
+        for file in whyslide_store::entries(folder)?.iter().filter(|path| is_document(path) && !path.is_dir()) {
+            files.add(file.file_stem().unwrap_or_default(), file);
         }
-        let mut seen = HashSet::new();
-        for image in images.iter().filter(|&image| seen.insert(image)) {
-            for name in short_names(image) {
-                found.images.entry(folded(name)).or_default().push(image.clone());
-            }
-        }
-        Ok(found)
+        Ok(Self { files, images: NameIndex::of_images(images) })
     }
 
     /// The file that is named after the image, if there is one. For `x.ome.tif` that is `x.ome.tif`, `x.ome` or `x`,
@@ -47,11 +34,11 @@ impl RegionFolder {
     pub fn file_for(&self, image: &Path) -> Result<Option<PathBuf>> {
         let mut own = Vec::new();
         let mut shared = None;
-        for file in short_names(image).into_iter().flat_map(|name| under(&self.files, name)) {
+        for file in short_names(image).into_iter().flat_map(|name| self.files.get(name)) {
             let name = file.file_stem().unwrap_or_default();
             // Where two images differ only in letter case, the file is for the one that it spells exactly.
             let is_exact = |image: &Path| short_names(image).contains(&name);
-            let mut rivals = under(&self.images, name).iter().filter(|&other| other != image);
+            let mut rivals = self.images.get(name).iter().filter(|&other| other != image);
             if !is_exact(image) && rivals.clone().any(|other| is_exact(other)) {
                 continue;
             }
@@ -74,8 +61,4 @@ impl RegionFolder {
             }
         }
     }
-}
-
-fn under<'a>(index: &'a Index, name: &OsStr) -> &'a [PathBuf] {
-    index.get(&folded(name)).map_or(&[], Vec::as_slice)
 }
