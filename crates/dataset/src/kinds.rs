@@ -43,7 +43,7 @@ impl MitosisKind {
     }
 }
 
-/// The kind of the one mitosis of each image that the table names. `mitoses` has the count of each image's marks.
+/// The kind of the central mitosis of each image that the table names. `mitoses` has the count of each image's marks.
 pub(crate) fn read_kinds(table: &Table, mitoses: &HashMap<PathBuf, usize>) -> Result<HashMap<PathBuf, MitosisKind>> {
     let mut kinds = HashMap::new();
     for row in table.rows() {
@@ -51,7 +51,7 @@ pub(crate) fn read_kinds(table: &Table, mitoses: &HashMap<PathBuf, usize>) -> Re
         let path = row.path("image")?;
         // A row is left over when its image is taken out of the dataset.
         let Some(&count) = mitoses.get(&path) else { continue };
-        ensure!(count == 1, row.error(format!("{name} has {count} marked mitoses; a kind needs exactly one")));
+        ensure!(count > 0, row.error(format!("{name} has no marked mitosis")));
         let atypical = row.flag("atypical")?.ok_or_else(|| row.error(String::from("atypical is empty")))?;
         let forms = FORM_COLUMNS.iter().filter_map(|column| form(&row, column).transpose()).collect::<Result<_>>()?;
         let earlier = kinds.insert(path, MitosisKind { atypical, forms });

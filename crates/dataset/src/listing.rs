@@ -26,7 +26,7 @@ pub struct Listed {
     pub scale: GivenScale,
     /// Whether every mitosis in it is marked. Only then is a call without a mark known to be false.
     pub exhaustive: bool,
-    /// For a crop around one mitosis, what `kinds.csv` says of that mitosis.
+    /// What `kinds.csv` says of the mitosis nearest its centre.
     pub kind: Option<MitosisKind>,
 }
 

@@ -6,7 +6,8 @@ use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng};
 use whyslide_dataset::{MarkOptions, MarkedImage, read_marked_images};
 
 const IMAGES: &str = "image\na.png\nb.png\nc.png\n";
-const POINTS: &str = "image,x,y,label\na.png,1,1,mitosis\nb.png,1,1,mitosis\nc.png,1,1,mitosis\nc.png,5,5,mitosis\n";
+const POINTS: &str =
+    "image,x,y,label\na.png,1,1,mitosis\nb.png,1,1,mitosis\nb.png,5,5,mitosis\nc.png,1,1,non-mitosis\n";
 const KINDS: &str =
     "image,atypical,form_1,form_2\na.png,1,AMF bipolar assymetric,Metaphase\nb.png,no,,\ngone.png,0,,\n";
 
@@ -44,7 +45,7 @@ fn kinds_give_atypia_and_each_readers_form() {
 #[test]
 fn an_unclear_kind_is_refused_with_its_line() {
     for (row, cause) in
-        [("c.png,1,,", "2 marked mitoses"), ("a.png,0,,", "twice"), ("b.png,,,", "empty"), ("b.png,0,odd,", "odd")]
+        [("c.png,1,,", "no marked mitosis"), ("a.png,0,,", "twice"), ("b.png,,,", "empty"), ("b.png,0,odd,", "odd")]
     {
         let error = read(IMAGES, format!("image,atypical,form_1,form_2\na.png,1,,\n{row}\n")).unwrap_err();
         assert!(error.contains("kinds.csv, line 3") && error.contains(cause), "{error}");
