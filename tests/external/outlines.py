@@ -69,7 +69,7 @@ def write(folder):
         )
         points = points[is_clear]
         counted = region & tissue
-        inside = shapely.contains(counted, points)
+        inside = shapely.contains(region, points) & shapely.covers(tissue, points)
         cases.append(
             {"area": counted.area, "points": shapely.get_coordinates(points).tolist(), "inside": inside.tolist()}
         )

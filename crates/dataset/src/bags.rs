@@ -39,7 +39,7 @@ pub struct Bag {
     /// Its table and line, or its file, for messages.
     pub origin: String,
     pub positive: bool,
-    /// For scoring only.
+    /// An image that marks where the positive class is. It is used for scoring, never for training.
     pub mask: Option<PathBuf>,
 }
 extends_listed!(Bag);
@@ -56,7 +56,7 @@ pub struct BagOptions<'a> {
     pub scale: GivenScale,
     /// The positive class, where its name does not make that obvious.
     pub positive: Option<&'a str>,
-    /// The classes of the model at hand. Labels with these names keep their meaning, even if only one occurs.
+    /// The classes of the model that is to be scored. Labels with these names keep their meaning, even if only one occurs.
     pub known: Option<&'a [String; 2]>,
     /// The column that holds the masks, if not `mask`.
     pub masks: Option<&'a str>,
@@ -77,7 +77,8 @@ pub fn read_bags(dataset: &Path, options: BagOptions) -> Result<Bags> {
     );
     let classes = classes(&labelled, options).with_context(|| dataset.display().to_string())?;
     if let Some([negative, positive]) = options.known {
-        let (name, found) = (dataset.display(), &classes[1]);
+        let name = dataset.display();
+        let found = &classes[1];
         let agrees = same(found, positive) || options.positive.is_some() || POSITIVE.contains(&&*key(found));
         ensure!(
             agrees && !same(found, negative),
@@ -94,7 +95,7 @@ pub fn read_bags(dataset: &Path, options: BagOptions) -> Result<Bags> {
     Ok(Bags { bags, classes })
 }
 
-/// Signs count, so that "1" and "-1", or "ER+" and "ER-", stay apart.
+/// What two spellings of one label have in common. Signs count, so that "1" and "-1", or "ER+" and "ER-", stay apart.
 fn key(label: &str) -> String {
     let signs = label
         .trim()
@@ -140,7 +141,8 @@ fn from_folders(root: &Path, split: Option<Split>, source: &str, options: BagOpt
             [(None, folder.clone())].into_iter().chain(folders_in(&folder)?.map(|case| (Some(name_of(&case)), case)))
         {
             for path in images_in(&holder)? {
-                let (origin, name) = (path.display().to_string(), path.strip_prefix(root)?.display().to_string());
+                let origin = path.display().to_string();
+                let name = path.strip_prefix(root)?.display().to_string();
                 let case =
                     case.clone().unwrap_or_else(|| split.map_or(name.clone(), |split| format!("{split}/{name}")));
                 let listed = Listed {
@@ -167,7 +169,9 @@ fn from_folders(root: &Path, split: Option<Split>, source: &str, options: BagOpt
 fn classes(labelled: &[(String, Bag)], options: BagOptions) -> Result<[String; 2]> {
     // Each label as first spelt, with where that was and how often it occurs.
     let mut found: BTreeMap<String, (&String, &String, usize)> = BTreeMap::new();
-    labelled.iter().for_each(|(label, bag)| found.entry(key(label)).or_insert((label, &bag.origin, 0)).2 += 1);
+    for (label, bag) in labelled {
+        found.entry(key(label)).or_insert((label, &bag.origin, 0)).2 += 1;
+    }
     if let Some(known) = options.known.filter(|known| {
         options.positive.is_none() && found.keys().all(|label| known.iter().any(|name| key(name) == *label))
     }) {
@@ -182,16 +186,17 @@ fn classes(labelled: &[(String, Bag)], options: BagOptions) -> Result<[String; 2
         }
         _ => bail!("every image, from {} on, is \"{}\": two classes are needed", found[0].1, found[0].0),
     };
-    let leaning = |label: &str| match options.positive {
+    // This is 1 for a label that sounds positive, -1 for one that sounds negative, and otherwise 0.
+    let positivity = |label: &str| match options.positive {
         Some(positive) => i32::from(same(label, positive)),
         None => i32::from(POSITIVE.contains(&&*key(label))) - i32::from(NEGATIVE.contains(&&*key(label))),
     };
     ensure!(
-        leaning(first) != leaning(second),
+        positivity(first) != positivity(second),
         SettingError::new(
             format!("the classes are \"{first}\" and \"{second}\": say which one to find"),
             [Setting::Positive]
         )
     );
-    Ok(if leaning(first) > leaning(second) { [second, first] } else { [first, second] }.map(String::clone))
+    Ok(if positivity(first) > positivity(second) { [second, first] } else { [first, second] }.map(String::clone))
 }

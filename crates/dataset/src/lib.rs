@@ -7,6 +7,7 @@ pub mod k_means;
 mod kinds;
 mod listing;
 mod marks;
+mod matching;
 mod midogpp;
 mod names;
 mod paint;

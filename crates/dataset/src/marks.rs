@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use whyslide_job::{Setting, SettingError};
 use whyslide_slide::{GivenScale, Point, Slide};
 
-use crate::{Listed, annotations::Shape, listing::extends_listed, table::plain};
+use crate::{Listed, annotations::Shape, listing::extends_listed, names::fold, table::plain};
 
 const MITOSIS: [&str; 5] = ["mitosis", "mitoses", "mitotic", "mitoticfigure", "mitoticfigures"];
 const LOOKALIKE: [&str; 7] =
@@ -37,12 +37,13 @@ pub struct MarkedImage {
 extends_listed!(MarkedImage);
 
 impl MarkedImage {
-    /// Errors name the file.
+    /// Opens the image, and checks that each mark is a single cell inside it. Errors name the file.
     pub fn open(&self) -> Result<Slide> {
         let open = || {
             let slide = Slide::open(&self.path, self.scale)?;
             for &Mark { at: at @ Point { x, y }, size, .. } in &self.marks {
-                let ((width, height), across) = (slide.size(), size * slide.scale().mpp());
+                let (width, height) = slide.size();
+                let across = size * slide.scale().mpp();
                 // A box around a cell at the edge may have its centre just outside.
                 let nearest = slide.nearest(at);
                 ensure!(
@@ -86,7 +87,7 @@ pub(crate) fn usual_label(class: &str) -> Option<Label> {
 impl MarkOptions {
     /// `None` for a class that the user asked to ignore. An unknown class is an error, and is never guessed at.
     pub(crate) fn label(&self, Shape { class, place, .. }: &Shape) -> Result<Option<Label>> {
-        let is_among = |names: &[String]| names.iter().any(|name| name.trim().to_lowercase() == class.to_lowercase());
+        let is_among = |names: &[String]| names.iter().any(|name| fold(name.trim()) == fold(class));
         if is_among(&self.ignored) {
             Ok(None)
         } else if is_among(&self.mitosis) {

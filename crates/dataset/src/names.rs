@@ -6,6 +6,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use unicode_normalization::UnicodeNormalization;
+
 /// In lower case, and empty if there is none.
 pub(crate) fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
@@ -26,15 +28,19 @@ pub(crate) fn short_names(path: &Path) -> Vec<&OsStr> {
 pub(crate) struct NameIndex(HashMap<Vec<u8>, Vec<PathBuf>>);
 
 impl NameIndex {
-    /// Has each image under all of its [`short_names`].
     pub fn of_images<'a>(images: impl IntoIterator<Item = &'a PathBuf>) -> Self {
         let mut index = Self::default();
         for image in images {
-            for name in short_names(image) {
-                index.add(name, image);
-            }
+            index.add_image(image);
         }
         index
+    }
+
+    /// Adds it under all of its [`short_names`].
+    pub fn add_image(&mut self, image: &Path) {
+        for name in short_names(image) {
+            self.add(name, image);
+        }
     }
 
     pub fn add(&mut self, name: &OsStr, file: &Path) {
@@ -46,8 +52,29 @@ impl NameIndex {
     }
 }
 
-/// A name in lower case. Bytes that are not UTF-8 are kept, so that names in another encoding stay apart.
+/// Of images whose names differ only in letter case, keeps those that `name` spells exactly, if there are any.
+pub(crate) fn prefer_exact<'a>(mut images: Vec<&'a PathBuf>, name: &OsStr) -> Vec<&'a PathBuf> {
+    let is_exact = |image: &&PathBuf| short_names(image).contains(&name);
+    if images.iter().any(is_exact) {
+        images.retain(is_exact);
+    }
+    images
+}
+
+/// Text in lower case, and with each accented letter in one form. macOS saves "é" as two characters, and others as one.
+pub(crate) fn fold(text: &str) -> String {
+    if text.is_ascii() { text.to_ascii_lowercase() } else { text.nfkc().collect::<String>().to_lowercase() }
+}
+
+/// The path with its accents in the form in which the file has them, or as it is if there is no such file.
+pub(crate) fn as_on_disk(path: PathBuf) -> PathBuf {
+    let Some(text) = path.to_str().filter(|text| !text.is_ascii() && !path.exists()) else { return path };
+    let forms: [String; 2] = [text.nfc().collect(), text.nfd().collect()];
+    forms.into_iter().map(PathBuf::from).find(|form| form.exists()).unwrap_or(path)
+}
+
+/// As [`fold`] does. Bytes that are not UTF-8 are kept, so that names in another encoding stay apart.
 fn folded(name: &OsStr) -> Vec<u8> {
     let chunks = name.as_encoded_bytes().utf8_chunks();
-    chunks.flat_map(|chunk| [chunk.valid().to_lowercase().as_bytes(), chunk.invalid()].concat()).collect()
+    chunks.flat_map(|chunk| [fold(chunk.valid()).as_bytes(), chunk.invalid()].concat()).collect()
 }

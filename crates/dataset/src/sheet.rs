@@ -5,13 +5,13 @@ use std::{
     path::{Component, Path, PathBuf, absolute},
 };
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use whyslide_slide::{GivenScale, image_files};
 
 use crate::{
     listing::images_in,
-    names::{NameIndex, short_names},
-    table::{Row, Table},
+    names::{NameIndex, prefer_exact},
+    table::{NoHeader, Row, Table},
 };
 
 /// The first of these columns that a sheet has gives its slides.
@@ -35,16 +35,17 @@ const SLIDE: [&[&str]; 14] = [
 const FROM_SLIDE_FOLDER: [&str; 2] = ["wsi", "slideid"];
 /// CLAM and TRIDENT save small pictures in these, under the slides' own names.
 const PREVIEW_FOLDERS: [&str; 5] = ["masks", "stitches", "thumbnails", "contours", "visualization"];
+/// These have the Greek letter mu, which is what the micro sign in a header is read as.
 const SCALE: [&str; 10] = [
     "mpp",
     "scale",
-    "mppµmpx",
+    "mppμmpx",
     "mppumpx",
-    "scaleµmpx",
+    "scaleμmpx",
     "scaleumpx",
     "micronsperpixel",
     "pixelsize",
-    "pixelsizeµm",
+    "pixelsizeμm",
     "pixelsizeum",
 ];
 const REGION: [&str; 8] =
@@ -64,20 +65,21 @@ pub struct Sample {
 /// A slide is given by its path from the sheet's folder, or by its name, with or without the extension. A name is
 /// looked for in that folder and its subfolders. The paths that are returned are absolute, and links are not resolved.
 pub fn read_sheet(path: &Path) -> Result<Vec<Sample>> {
-    let (table, columns) = Table::read_any(path, &SLIDE)?;
+    let (table, columns) = Table::read_any(path, &SLIDE).map_err(|error| {
+        if !error.is::<NoHeader>() {
+            return error;
+        }
+        anyhow!("{} has no header row with a column for the slides, such as slide, slide_id or wsi", path.display())
+    })?;
     let scale = table.first_of(&SCALE)?.unwrap_or("mpp");
     let region = table.first_of(&REGION)?.unwrap_or("region");
     let mut finder = Finder::new(&table, columns[0])?;
     let mut places = HashMap::new();
     let read = |row: Row| {
-        // R, pandas and spreadsheets write these for an empty cell.
-        let is_filled = |column| {
-            anyhow::Ok(row.optional(column)?.is_some_and(|cell| !["NA", "N/A", "#N/A", "NaN", "nan"].contains(&cell)))
-        };
         let sample = Sample {
             slide: finder.slide(&row)?,
-            mpp: is_filled(scale)?.then(|| row.number(scale)).transpose()?,
-            region: if is_filled(region)? { Some(absolute(row.path(region)?)?) } else { None },
+            mpp: row.optional(scale)?.map(|_| row.number(scale)).transpose()?,
+            region: if row.optional(region)?.is_some() { Some(absolute(row.path(region)?)?) } else { None },
         };
         GivenScale { mpp: sample.mpp, overrides: false }.reconcile(None, "").map_err(|cause| row.error(cause))?;
         match places.insert(sample.slide.clone(), row.place()) {
@@ -121,12 +123,7 @@ impl<'a> Finder<'a> {
         let is_possible = |file: &&PathBuf| {
             (**file == spelt || !self.spelt.contains(*file)) && file.parent().is_some_and(|own| own.ends_with(folders))
         };
-        let mut found: Vec<&PathBuf> = index.get(name).iter().filter(is_possible).collect();
-        let is_exact = |file: &&PathBuf| short_names(file).contains(&name);
-        if found.iter().any(is_exact) {
-            found.retain(is_exact);
-        }
-        match found[..] {
+        match prefer_exact(index.get(name).iter().filter(is_possible).collect(), name)[..] {
             [] => Ok(spelt),
             [file] => Ok(file.clone()),
             [first, second, ..] => Err(row.error(format!(

@@ -10,7 +10,7 @@ use std::{
 use anyhow::{Result, bail, ensure};
 use rand::{Rng, SeedableRng, rngs::ChaCha8Rng, seq::SliceRandom};
 
-use crate::{Listed, table::plain};
+use crate::{Listed, names::fold, table::plain};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Split {
@@ -54,9 +54,9 @@ pub fn select_split<T: Deref<Target = Listed>>(images: &[T], split: Option<Split
 pub(crate) struct Cases(HashMap<String, (String, Option<Split>)>);
 
 impl Cases {
-    /// Gives the case as first spelt, since letter case must not make one patient two.
+    /// Gives the case as first spelt, since letter case or the form of an accent must not make one patient two.
     pub fn admit(&mut self, case: &str, split: Option<Split>) -> Result<String> {
-        let (spelling, known) = self.0.entry(case.to_lowercase()).or_insert((case.into(), split));
+        let (spelling, known) = self.0.entry(fold(case)).or_insert((case.into(), split));
         if let (Some(known), Some(split)) = (*known, split) {
             ensure!(known == split, "case {case} is in both {known} and {split}; a case must stay in one split");
         }
@@ -67,12 +67,15 @@ impl Cases {
 /// Deals items into folds of about equal size, given each item's case. Gives each item's fold.
 pub fn folds_by_case(cases: &[&str], folds: usize, rng: &mut impl Rng) -> Result<Vec<usize>> {
     let mut sizes = BTreeMap::new();
-    cases.iter().for_each(|&case| *sizes.entry(case).or_insert(0) += 1);
+    for &case in cases {
+        *sizes.entry(case).or_insert(0) += 1;
+    }
     ensure!(folds >= 2 && sizes.len() >= folds, "{} cases cannot make {folds} folds", sizes.len());
     let mut sizes: Vec<(&str, usize)> = sizes.into_iter().collect();
     sizes.shuffle(rng);
     sizes.sort_by_key(|&(_, size)| std::cmp::Reverse(size));
-    let (mut totals, mut fold_of) = (vec![0; folds], HashMap::new());
+    let mut totals = vec![0; folds];
+    let mut fold_of = HashMap::new();
     for (case, size) in sizes {
         let emptiest = (0..folds).min_by_key(|&fold| totals[fold]).expect("there are folds");
         totals[emptiest] += size;

@@ -4,15 +4,19 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
-use crate::names::extension;
+use crate::names::{as_on_disk, extension, fold};
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
 /// How far down the header may stand, below titles and notes.
 const HEADER_WITHIN: usize = 30;
+/// What R, pandas and spreadsheets write for an empty cell.
+const MISSING: [&str; 5] = ["NA", "N/A", "#N/A", "<NA>", "NaN"];
 
 pub(crate) struct Table {
     pub path: PathBuf,
+    /// The names of the columns as [`plain`] gives them, and as the file has them.
     header: Vec<String>,
+    titles: Vec<String>,
     rows: Vec<(u64, Vec<String>)>,
 }
 
@@ -38,7 +42,7 @@ pub(crate) fn is_table(path: &Path) -> bool {
 
 /// A word without its case, spaces or punctuation.
 pub(crate) fn plain(word: &str) -> String {
-    word.chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+    fold(word).chars().filter(|letter| letter.is_alphanumeric()).collect()
 }
 
 pub(crate) fn read_text(path: &Path) -> Result<String> {
@@ -58,8 +62,16 @@ pub(crate) fn parse_number(name: &str, text: &str) -> Result<f64> {
     {
         bail!("{name} is \"{text}\", which could be read two ways: write {whole}{fraction} or {whole}.{fraction}");
     }
-    let number = text.replace(',', ".").parse().ok().filter(|number: &f64| number.is_finite());
+    let number = without_thousands(text).replace(',', ".").parse().ok().filter(|number: &f64| number.is_finite());
     number.with_context(|| format!("{name} is \"{text}\", which is not a plain number"))
+}
+
+/// "1 400", "1.400,25" and "1,400.25" can be read in only one way, so their separators of thousands are dropped.
+fn without_thousands(text: &str) -> String {
+    let (whole, fraction) = text.split_at(text.rfind(['.', ',']).unwrap_or(text.len()));
+    let is_separator = |letter: char| letter.is_whitespace() || ".,'".contains(letter) && !fraction.starts_with(letter);
+    let is_grouped = whole.split(is_separator).skip(1).all(|group| group.len() == 3);
+    if is_grouped { whole.replace(is_separator, "") + fraction } else { text.into() }
 }
 
 fn records(text: &str, separator: u8) -> impl Iterator<Item = (u64, Vec<String>)> {
@@ -87,7 +99,7 @@ impl Table {
         Ok(Self::read_any(path, &[required])?.0)
     }
 
-    /// The same, for the first of several sets of columns. Also gives that set.
+    /// As [`Table::read`], for the first of several sets of columns that the table has. Also gives that set.
     pub fn read_any<'a>(path: &Path, choices: &[&'a [&'a str]]) -> Result<(Self, &'a [&'a str])> {
         let text = read_text(path)?;
         for separator in SEPARATORS {
@@ -95,16 +107,20 @@ impl Table {
             let mut headers = rows
                 .by_ref()
                 .take(HEADER_WITHIN)
-                .map(|(_, cells)| cells.iter().map(|cell| plain(cell)).collect::<Vec<_>>());
+                .map(|(_, cells)| (cells.iter().map(|cell| plain(cell)).collect::<Vec<_>>(), cells));
             let chosen = |names: &[String]| {
                 choices.iter().find(|required| required.iter().all(|column| names.iter().any(|name| name == column)))
             };
-            let Some((required, header)) = headers.find_map(|names| Some((*chosen(&names)?, names))) else { continue };
+            let Some((required, header, titles)) =
+                headers.find_map(|(names, titles)| Some((*chosen(&names)?, names, titles)))
+            else {
+                continue;
+            };
             // Joined files repeat their header.
             let mut rows: Vec<_> =
                 rows.filter(|(_, cells)| !cells.iter().map(|cell| plain(cell)).eq(header.iter().cloned())).collect();
             rows.pop_if(|(_, cells)| is_total(cells));
-            return Ok((Self { path: path.into(), header, rows }.checked()?, required));
+            return Ok((Self { path: path.into(), header, titles, rows }.checked()?, required));
         }
         let choices: Vec<String> = choices.iter().rev().map(|required| required.join(", ")).collect();
         bail!(NoHeader(format!("{} has no header row with the columns {}", path.display(), choices.join("; or "))))
@@ -134,6 +150,11 @@ impl Table {
         Ok(first)
     }
 
+    /// A column's name as the user knows it.
+    fn title<'a>(&'a self, column: &'a str) -> &'a str {
+        self.header.iter().position(|name| name == column).map_or(column, |index| &self.titles[index])
+    }
+
     pub fn folder(&self) -> &Path {
         self.path.parent().unwrap_or(Path::new(""))
     }
@@ -143,6 +164,7 @@ impl Table {
     }
 }
 
+/// Text or an error, as [`Row::error`] takes them.
 pub(crate) trait Cause {
     fn into_error(self) -> anyhow::Error;
 }
@@ -170,18 +192,22 @@ impl Row<'_> {
         cause.into_error().context(self.place())
     }
 
-    /// `None` for an empty cell or a missing column.
-    pub fn optional(&self, column: &str) -> Result<Option<&str>> {
+    fn cell(&self, column: &str) -> Result<Option<&str>> {
         let cell = self.table.column(column)?.and_then(|index| self.cells.get(index));
         Ok(cell.map(String::as_str).filter(|cell| !cell.is_empty()))
     }
 
+    /// `None` for a cell that is empty or says so, and for a missing column.
+    pub fn optional(&self, column: &str) -> Result<Option<&str>> {
+        Ok(self.cell(column)?.filter(|cell| !MISSING.iter().any(|word| word.eq_ignore_ascii_case(cell))))
+    }
+
     pub fn text(&self, column: &str) -> Result<&str> {
-        self.optional(column)?.ok_or_else(|| self.error(format!("{column} is empty")))
+        self.cell(column)?.ok_or_else(|| self.error(format!("{} is empty", self.table.title(column))))
     }
 
     pub fn number(&self, column: &str) -> Result<f64> {
-        parse_number(column, self.text(column)?).map_err(|cause| self.error(cause))
+        parse_number(self.table.title(column), self.text(column)?).map_err(|cause| self.error(cause))
     }
 
     /// A yes or a no, or `None` for an empty cell or a missing column.
@@ -196,6 +222,6 @@ impl Row<'_> {
 
     /// A path relative to the table's folder, with either kind of slash.
     pub fn path(&self, column: &str) -> Result<PathBuf> {
-        Ok(self.table.folder().join(self.text(column)?.replace('\\', "/")).components().collect())
+        Ok(as_on_disk(self.table.folder().join(self.text(column)?.replace('\\', "/")).components().collect()))
     }
 }

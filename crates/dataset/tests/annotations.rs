@@ -23,7 +23,7 @@ const FORMS: [(&str, &str); 10] = [
     ),
     (
         "coco.json",
-        r#"{"images":[{"id":7,"file_name":"a.png","width":100,"height":80},{"id":8,"file_name":"b.png"}],
+        r#"{"images":[{"id":7,"file_name":"a.png","width":100,"height":80.0},{"id":8,"file_name":"b.png"}],
         "categories":[{"id":1,"name":"mitotic figure"},{"id":2,"name":"not mitotic figure"}],
         "annotations":[{"image_id":7,"category_id":1,"bbox":[10,20,20,20]},{"image_id":7,"category_id":2,"bbox":[55,45,10,10]}]}"#,
     ),
@@ -95,6 +95,7 @@ fn what_could_mean_two_things_is_named() {
         (1, "a.tif", "other/a.tif", "names images in two folders"),
         (1, "a.tif", "c.tif", "line 2: the image c.tif is not beside it"),
         (2, "\"classification\":{\"name\"", "\"other\":{\"name\"", "feature 1: the label \"unclassified\""),
+        (1, "\na,55", "\na.2,55", "line 3: the image a.2 is not beside it"),
         (2, "[[20,30]]", "[[20]]", "feature 1"),
         (4, "\"width\":100", "\"width\":50", "was made for 50 × 80 px"),
         (4, "\"category_id\":2", "\"category_id\":3", "annotation 2: there is no category 3"),

@@ -8,7 +8,9 @@ fn read(files: &[&str], table: Option<&str>, options: BagOptions) -> Result<Bags
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, "").unwrap();
     }
-    table.into_iter().for_each(|table| fs::write(folder.path().join("bags.csv"), table).unwrap());
+    if let Some(table) = table {
+        fs::write(folder.path().join("bags.csv"), table).unwrap();
+    }
     read_bags(folder.path(), options).map_err(|error| format!("{error:#}"))
 }
 

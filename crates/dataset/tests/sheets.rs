@@ -68,6 +68,15 @@ fn a_closing_total_is_no_slide() {
     assert_eq!(slides("slide\nSUM149\ntotal.svs\n").unwrap(), ["SUM149", "total.svs"]);
 }
 
+#[test]
+fn the_scale_may_have_its_unit_in_the_header() {
+    let folder = tempfile::tempdir().unwrap();
+    for title in ["MPP", "mpp (\u{b5}m/px)", "Scale [\u{3bc}m/px]", "Pixel size (um)"] {
+        fs::write(folder.path().join("sheet.csv"), format!("wsi,{title}\na.svs,0.25\n")).unwrap();
+        assert_eq!(read_sheet(&folder.path().join("sheet.csv")).unwrap()[0].mpp, Some(0.25), "{title}");
+    }
+}
+
 #[cfg(unix)]
 #[test]
 fn links_keep_their_own_names() {

@@ -35,7 +35,7 @@ fn a_clean_dataset() {
 
 #[test]
 fn tables_as_people_save_them_read_the_same() {
-    let variants: [fn(&str) -> Vec<u8>; 10] = [
+    let variants: [fn(&str) -> Vec<u8>; 12] = [
         |text| text.replace(',', ";").replace(".5", ",5").replace(".25", ",25").into(),
         |text| text.replace(',', "\t").replace('\n', "\r\n").into(),
         |text| format!("\u{feff}{text}").into(),
@@ -48,6 +48,8 @@ fn tables_as_people_save_them_read_the_same() {
                 .into()
         },
         |text| text.replace("img/", "img\\").into(),
+        |text| format!("{text}Total,,,\n").into(),
+        |text| text.replace("img/b é.png,3", "img/b e\u{301}.png,3").into(),
         |text| text.replace('\n', ",\n").into(),
         |text| {
             text.lines()
@@ -65,6 +67,16 @@ fn tables_as_people_save_them_read_the_same() {
 }
 
 #[test]
+fn thousands_and_missing_values_read_where_they_are_plain() {
+    for number in ["1 400.25", "1\u{a0}400.25", "1'400.25", "\"1,400.25\"", "\"1.400,25\""] {
+        assert_eq!(read(IMAGES, POINTS.replace("10.5", number)).unwrap()[0].marks[0].at.x, 1400.25, "{number}");
+    }
+    for missing in ["NA", "n/a", "#N/A", "nan"] {
+        assert_eq!(read(IMAGES.replace("0.25", missing), POINTS).unwrap()[0].scale.mpp, None, "{missing}");
+    }
+}
+
+#[test]
 fn faults_name_their_line_and_cause() {
     let cases = [
         ("10.5", "ten", "points.csv, line 2: x is \"ten\""),
@@ -76,6 +88,9 @@ fn faults_name_their_line_and_cause() {
         ("img/a.png,one", "img/c.png,one", "images.csv, line 2: there is no file"),
         ("img/b é.png,two", "img/a.png,two", "listed twice"),
         ("two", "ONE", "case ONE is in both train and val"),
+        ("one,train,0.25\nimg/b é.png,two", "é,train,0.25\nimg/b é.png,e\u{301}", "is in both train and val"),
+        ("10.5", "1 05", "not a plain number"),
+        ("10.5", "1.000.5", "not a plain number"),
         ("val,", ",", "line 3: split is empty"),
         ("val,", "holdout,", "none of train, val and test"),
         ("0.25", "40", "not a microscope's scale"),

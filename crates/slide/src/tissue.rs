@@ -9,21 +9,22 @@ use whyslide_job::bounded_map;
 
 use crate::{Microns, Point, Region, Scale, Slide, View};
 
-/// In microns, about one cell of the tissue: finer than that, gaps between cells would count as glass.
+/// The side of a cell of the grid, in microns. On a finer grid, the gaps between the tissue's own cells would be glass.
 const CELL: f64 = 16.;
-/// Beyond 2,000 mm², the cells grow instead.
+/// On a slide of more than 2,000 mm², the cells are made larger so that there are no more than this.
 const MOST_CELLS: f64 = 8e6;
 /// A cell's colour and texture come from this many pixels, across and down.
 const SAMPLES: u32 = 4;
-/// The share of a cell that must be more than glass.
+/// A cell is glass unless this share of its pixels is darker or more coloured than glass.
 const LEAST_FILLED: f32 = 0.4;
-/// Cells read at once, across and down.
+/// The slide is read in square blocks of this many cells across.
 const BLOCK: u32 = 128;
 /// Less than this, of a cell or a pixel, is an error of rounding.
 const SLIVER: f64 = 1e-9;
 
+/// What a cell of the grid holds.
 #[derive(Clone, Copy, PartialEq)]
-enum Look {
+enum Content {
     Glass,
     /// Pen marks, scanner borders and anything else that is neither stain nor glass.
     Ink,
@@ -36,45 +37,46 @@ enum Look {
 
 /// Both stains absorb green most, which glass, shadows, and black or green ink do not. Blue and red ink can have
 /// the colour of tissue, but not its texture.
-fn look([red, green, blue]: [f32; 3], texture: f32) -> Look {
+fn classify([red, green, blue]: [f32; 3], texture: f32) -> Content {
     let magenta = red + blue - 2. * green;
     if red - green > 90. && blue - green < (red - green) / 4. && texture < 8. {
-        Look::Ink
+        Content::Ink
     } else if magenta >= 16. && red >= green + 4. {
-        Look::Stained
+        Content::Stained
     } else if magenta >= 8. && red >= green - 2. && texture >= 2.
         || magenta >= 24. && red >= green - 25. && texture >= 8.
     {
-        Look::Doubtful
+        Content::Doubtful
     } else if magenta.abs() < 1. && (red - blue).abs() < 1. && (30.0..225.).contains(&green) && texture >= 3. {
-        Look::Grey
+        Content::Grey
     } else if red.min(green).min(blue) < 190. {
-        Look::Ink
+        Content::Ink
     } else {
-        Look::Glass
+        Content::Glass
     }
 }
 
-/// Well short of any colour that [`look`] could take for tissue.
+/// Whether a pixel is so pale that [`classify`] could not take anything near its colour for tissue.
 fn is_bare(pixel: [u8; 3]) -> bool {
     let [red, green, blue] = pixel.map(i32::from);
     green >= 230 && red + blue - 2 * green < 6
 }
 
-/// The cells of a block, whose last ones may be cut short by the slide's edge.
-fn looks(block: &RgbImage, [columns, rows]: [u32; 2]) -> Vec<Look> {
+/// Classifies each cell of a block, row by row. The slide's edge may cut the last ones short.
+fn classify_block(block: &RgbImage, [columns, rows]: [u32; 2]) -> Vec<Content> {
     let along = |cell: u32, length: u32| (cell * SAMPLES).min(length - 1)..length.min((cell + 1) * SAMPLES);
     let of_cell = |cell: u32| {
         let places = along(cell / columns, block.height())
             .flat_map(|y| along(cell % columns, block.width()).map(move |x| (x, y)));
-        let (pixels, count) = (places.clone().map(|place| block[place].0.map(f32::from)), places.count() as f32);
+        let count = places.clone().count() as f32;
+        let pixels = places.map(|place| block[place].0.map(f32::from));
         // A cell that the tissue only grazes is glass, or every outline would add to the area.
         let filled = pixels.clone().filter(|[red, green, blue]| *green < 225. || red + blue - 2. * green >= 8.).count();
         if (filled as f32) < LEAST_FILLED * count {
-            return Look::Glass;
+            return Content::Glass;
         }
         let mean = [0, 1, 2].map(|channel| pixels.clone().map(|pixel| pixel[channel]).sum::<f32>() / count);
-        look(mean, pixels.map(|pixel| (pixel[1] - mean[1]).abs()).sum::<f32>() / count)
+        classify(mean, pixels.map(|pixel| (pixel[1] - mean[1]).abs()).sum::<f32>() / count)
     };
     (0..columns * rows).map(of_cell).collect()
 }
@@ -112,15 +114,16 @@ pub struct Tissue {
     extent: Point,
     scale: Scale,
     region: Option<Arc<Region>>,
-    /// The image has no colour, so darkness stood in for stain.
+    /// Whether the image has no colour, so that darkness stood in for stain.
     pub is_grey: bool,
-    /// Most of what is not glass has colours that H&E does not.
+    /// Whether most of what is not glass has colours that H&E does not.
     pub is_foreign: bool,
 }
 
 impl Tissue {
     pub fn of(slide: &Slide) -> Result<Self> {
-        let (scale, extent) = (slide.scale(), Point { x: slide.size().0.into(), y: slide.size().1.into() });
+        let scale = slide.scale();
+        let extent = Point { x: slide.size().0.into(), y: slide.size().1.into() };
         let cell = CELL.max((slide.area_mm2() * 1e6 / MOST_CELLS).sqrt());
         let step = [cell / scale.x, cell / scale.y];
         let [columns, rows] = [extent.x / step[0], extent.y / step[1]].map(|cells| cells.ceil() as u32);
@@ -130,33 +133,39 @@ impl Tissue {
             .collect();
         let whole = slide.whole(Microns(cell / f64::from(SAMPLES)));
         let blocks = bounded_map(&corners, |&(x, y)| {
-            let (left, top) = ((x * SAMPLES).min(whole.width - 1), (y * SAMPLES).min(whole.height - 1));
+            let left = (x * SAMPLES).min(whole.width - 1);
+            let top = (y * SAMPLES).min(whole.height - 1);
             let size = ((BLOCK * SAMPLES).min(whole.width - left), (BLOCK * SAMPLES).min(whole.height - top));
-            let (view, cells) = (slide.part(whole, (left, top), size), [BLOCK.min(columns - x), BLOCK.min(rows - y)]);
+            let view = slide.part(whole, (left, top), size);
+            let cells = [BLOCK.min(columns - x), BLOCK.min(rows - y)];
             // Most of a slide is bare, which a glance at a coarser level shows for a fraction of the decoding.
             let glance = View { pixel: Microns(cell), width: cells[0], height: cells[1], ..view };
             if slide.has_levels() && slide.read(glance)?.pixels().all(|pixel| is_bare(pixel.0)) {
-                return Ok(vec![Look::Glass; (cells[0] * cells[1]) as usize]);
+                return Ok(vec![Content::Glass; (cells[0] * cells[1]) as usize]);
             }
-            Ok(looks(&slide.read(view)?, cells))
+            Ok(classify_block(&slide.read(view)?, cells))
         })?;
-        let look_at = |x: usize, y: usize| {
-            let (side, left) = (BLOCK as usize, x / BLOCK as usize * BLOCK as usize);
+        let content_at = |x: usize, y: usize| {
+            let side = BLOCK as usize;
+            let left = x / side * side;
             blocks[y / side * (columns as usize).div_ceil(side) + x / side]
                 [y % side * side.min(columns as usize - left) + x % side]
         };
-        let count = |wanted: Look| blocks.iter().flatten().filter(|&&look| look == wanted).count();
-        let is_grey = count(Look::Stained) + count(Look::Doubtful) == 0 && count(Look::Grey) > count(Look::Ink);
+        let count = |wanted: Content| blocks.iter().flatten().filter(|&&content| content == wanted).count();
+        let is_grey =
+            count(Content::Stained) + count(Content::Doubtful) == 0 && count(Content::Grey) > count(Content::Ink);
         let size = [columns as usize, rows as usize];
-        let is_tissue = |x: usize, y: usize| match look_at(x, y) {
-            Look::Stained => true,
-            Look::Doubtful => beside(y, y, size[1]).all(|y| beside(x, x, size[0]).all(|x| look_at(x, y) != Look::Ink)),
-            look => look == Look::Grey && is_grey,
+        let is_tissue = |x: usize, y: usize| match content_at(x, y) {
+            Content::Stained => true,
+            Content::Doubtful => {
+                beside(y, y, size[1]).all(|y| beside(x, x, size[0]).all(|x| content_at(x, y) != Content::Ink))
+            }
+            content => content == Content::Grey && is_grey,
         };
         let is_tissue: Vec<bool> =
             (0..size[0] * size[1]).into_par_iter().map(|cell| is_tissue(cell % size[0], cell / size[0])).collect();
         let cover = is_tissue.iter().map(|&is_tissue| 255 * u8::from(is_tissue)).collect();
-        let is_foreign = count(Look::Ink) > 2 * is_tissue.iter().filter(|&&is_tissue| is_tissue).count();
+        let is_foreign = count(Content::Ink) > 2 * is_tissue.iter().filter(|&&is_tissue| is_tissue).count();
         Ok(Self { size, is_tissue, cover, step, extent, scale, region: None, is_grey, is_foreign })
     }
 
@@ -226,8 +235,8 @@ impl Tissue {
         self.cover[y * self.size[0] + x] > 0 && self.region.as_ref().is_none_or(|region| region.contains(at))
     }
 
-    /// Whether a place is in the region, and a third of the cells around it are tissue. That forgives a gap in the
-    /// tissue, and drops specks on the glass.
+    /// Whether a mitosis at this place is counted. It must be in the region, and a third of the cells around it must be
+    /// tissue, which keeps one beside a small gap in the tissue and drops a speck on the glass.
     pub fn holds(&self, at: Point) -> bool {
         let [x, y] = self.cell_of(at);
         let around = beside(y, y, self.size[1])
@@ -237,7 +246,7 @@ impl Tissue {
             && self.region.as_ref().is_none_or(|region| region.contains(at))
     }
 
-    /// The corners of a rectangle around all that [`Tissue::holds`] between two corners.
+    /// The corners of a rectangle around every place between two corners that the tissue [holds](Tissue::holds).
     pub fn extent_within(&self, corners: [Point; 2]) -> Option<[Point; 2]> {
         let [from, to] = corners.map(|corner| self.cell_of(corner));
         let cells = beside(from[1], to[1], self.size[1])
@@ -260,7 +269,7 @@ impl Tissue {
     /// The tissue in the rectangle between two corners.
     pub fn area_within_mm2(&self, from: Point, to: Point) -> f64 {
         let to = Point { x: to.x.min(self.extent.x), y: to.y.min(self.extent.y) };
-        let (first, last) = (self.cell_of(from), self.cell_of(to));
+        let [first, last] = [from, to].map(|corner| self.cell_of(corner));
         let overlap = |index: usize, step: f64, from: f64, to: f64| {
             (to.min((index + 1) as f64 * step) - from.max(index as f64 * step)).max(0.)
         };

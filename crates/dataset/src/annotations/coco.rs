@@ -28,8 +28,9 @@ struct Coco {
 struct Image {
     id: Value,
     file_name: String,
-    width: Option<u32>,
-    height: Option<u32>,
+    /// Some writers give these a decimal point.
+    width: Option<f64>,
+    height: Option<f64>,
 }
 
 #[derive(Deserialize)]
@@ -45,9 +46,9 @@ struct Annotation {
     bbox: [f64; 4],
 }
 
-/// Ids may be numbers or text, and padded with zeros in a table.
+/// Ids may be numbers or text, and a table may pad them with zeros or give them a decimal point.
 fn key(id: &Value) -> String {
-    id.as_str().map_or_else(|| id.to_string(), Into::into).trim_start_matches('0').into()
+    id.as_str().map_or_else(|| id.to_string(), Into::into).trim_end_matches(".0").trim_start_matches('0').into()
 }
 
 pub(super) fn read(path: &Path) -> Result<Vec<ImageShapes>> {
@@ -68,7 +69,7 @@ pub(super) fn read(path: &Path) -> Result<Vec<ImageShapes>> {
             image: image.file_name.clone(),
             shapes: split.map(|_| Vec::new()),
             split,
-            size: image.width.zip(image.height),
+            size: image.width.zip(image.height).map(|(width, height)| (width as u32, height as u32)),
             ..ImageShapes::default()
         }
     };
@@ -101,10 +102,7 @@ fn split_table(coco: &Path) -> Result<Option<HashMap<String, Split>>> {
             table => table?,
         };
         let entry = |row: crate::table::Row| {
-            Ok((
-                key(&row.text("slide")?.trim_end_matches(".0").into()),
-                row.text("dataset")?.parse().map_err(|cause| row.error(cause))?,
-            ))
+            Ok((key(&row.text("slide")?.into()), row.text("dataset")?.parse().map_err(|cause| row.error(cause))?))
         };
         return table.rows().map(entry).collect::<Result<_>>().map(Some);
     }

@@ -1,4 +1,4 @@
-//! A row per point or box.
+//! Tables with a row for each point or box.
 
 use std::{collections::HashMap, path::Path};
 
@@ -13,14 +13,15 @@ const GEOMETRIES: [&[&str]; 4] =
 const IMAGE: [&str; 5] = ["image", "filename", "file", "slide", "imagename"];
 const CLASS: [&str; 4] = ["label", "class", "classification", "category"];
 
-/// Whether the table has columns of coordinates. One that cannot be read may have, so it is not passed over.
+/// Whether the table has columns of coordinates. A table that cannot be read counts, so that its fault is reported.
 pub(crate) fn has_shapes(path: &Path) -> bool {
     !Table::read_any(path, &GEOMETRIES).is_err_and(|error| error.is::<NoHeader>())
 }
 
 pub(super) fn read(path: &Path) -> Result<Vec<ImageShapes>> {
     let (table, geometry) = Table::read_any(path, &GEOMETRIES)?;
-    let (image, class) = (table.first_of(&IMAGE)?, table.first_of(&CLASS)?);
+    let image = table.first_of(&IMAGE)?;
+    let class = table.first_of(&CLASS)?;
     ensure!(
         geometry.len() == 4 || table.first_of(&["width", "w"])?.is_none(),
         "{} has x, y and a width, so x and y could be a corner or a centre: \

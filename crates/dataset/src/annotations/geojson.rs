@@ -49,7 +49,10 @@ pub(super) fn read(path: &Path, is_wanted: &dyn Fn(Kind) -> bool, visit: Visit) 
     let outcome = json::read(path, &mut reader)?;
     match reader.failure {
         Some(error) => Err(error),
-        None => outcome.with_context(|| format!("{} is not valid GeoJSON", path.display())),
+        None => outcome.map_err(|error| {
+            let format = if error.is_data() { "GeoJSON" } else { "JSON" };
+            anyhow::Error::new(error).context(format!("{} is not valid {format}", path.display()))
+        }),
     }
 }
 

@@ -5,6 +5,7 @@ use anyhow::{Result, ensure};
 use crate::{
     annotations::{Feature, Kind, UNCLASSIFIED},
     marks::usual_label,
+    names::fold,
     table::plain,
 };
 
@@ -51,7 +52,7 @@ pub(super) enum Role {
 
 /// What two spellings of one class have in common.
 pub(super) fn key(class: &str) -> String {
-    class.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase().replace("tumour", "tumor")
+    fold(class).split_whitespace().collect::<Vec<_>>().join(" ").replace("tumour", "tumor")
 }
 
 /// A name without its parent class, its number or its punctuation: "Tumor: Necrosis 2" gives "necrosis".
