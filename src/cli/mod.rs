@@ -229,6 +229,15 @@ fn print_info(info: &slide::Info) -> Result<()> {
     let downsamples: Vec<String> =
         info.downsamples.iter().map(|factor| ((factor * 1e3).round() / 1e3).to_string()).collect();
     say!("levels  {} (downsampled by {})", info.levels, downsamples.join(", "));
+    if let Some(magnification) = info.magnification {
+        say!("lens    {magnification}×");
+    }
+    if info.scenes.len() > 1 {
+        say!("scenes  {} (laid side by side)", info.scenes.len());
+        for scene in &info.scenes {
+            say!("        {} × {} px at {}, {}", scene.width, scene.height, scene.x, scene.y);
+        }
+    }
     if info.planes > 1 {
         say!("planes  {} (only the first is read)", info.planes);
     }

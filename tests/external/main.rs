@@ -6,6 +6,7 @@ mod paper;
 mod peers;
 mod regions;
 mod slides;
+mod writers;
 
 use std::{path::PathBuf, process::Command};
 

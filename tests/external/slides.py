@@ -42,11 +42,20 @@ def main(data, folder):
         "ycbcr.tif": {"compression": "jpeg"},
         "rgb.tif": {"compression": "jpeg", "compressionargs": {"outcolorspace": "rgb"}, "subsampling": (1, 1)},
         "ycbcr2000.svs": {"compression": 33003, "compressionargs": {"codecformat": "j2k"}, "description": APERIO},
+        "turned.svs": {"compression": "jpeg", "description": APERIO, "extratags": [(274, "H", 1, 3, True)]},
         "offset.scn": {"bigtiff": True, "description": LEICA.format(700, 500, 175_000, 125_000)},
     }
     for name, options in lossy.items():
         tifffile.imwrite(folder / name, field, resolution=(40_000, 40_000), resolutionunit=3, **tiled, **options)
         through_openslide(folder / name, folder)
+
+    # One tile of a format that only OpenSlide reads is spoilt.
+    description = LEICA.format(700, 500, 175_000, 125_000).replace('"256000"', '"0"').replace('"128000"', '"0"')
+    for name in ["sound.scn", "damaged.scn"]:
+        tifffile.imwrite(folder / name, field, compression="jpeg", description=description, **tiled)
+    with tifffile.TiffFile(folder / "damaged.scn") as tiff, open(folder / "damaged.scn", "r+b") as file:
+        file.seek(tiff.pages[0].dataoffsets[0])
+        file.write(bytes(tiff.pages[0].databytecounts[0]))
 
     def exact(name, pixels, expected, **options):
         tifffile.imwrite(folder / name, pixels, **options)

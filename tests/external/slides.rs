@@ -2,7 +2,7 @@ use std::{fs, path::Path};
 
 use whyslide::{
     dataset::{Label, MarkOptions, Split, read_marked_images},
-    slide::{GivenScale, Microns, RgbImage, Slide},
+    slide::{GivenScale, Microns, Point, Pyramid, RgbImage, Slide, image_files},
 };
 
 use super::*;
@@ -13,17 +13,58 @@ fn pixels(path: &Path) -> RgbImage {
     slide.read(slide.whole(Microns(1.))).unwrap_or_else(|error| panic!("{path:?}: {error:#}"))
 }
 
+fn written_slides() -> tempfile::TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    output(Command::new("python").arg("tests/external/slides.py").arg(data("")).arg(folder.path()));
+    folder
+}
+
+#[test]
+#[ignore = "needs the real data, OpenSlide and tifffile"]
+fn a_bad_tile_does_not_spoil_the_others_under_openslide() {
+    let folder = written_slides();
+    let [sound, damaged] = ["sound.scn", "damaged.scn"]
+        .map(|name| Pyramid::open(&folder.path().join(name), GivenScale::default()).unwrap());
+    let read = |slide: &Pyramid, x: f64| slide.read_for_display(Point { x, y: 10. }, [1.; 2], [100, 100]);
+    let expected = read(&sound, 300.).unwrap();
+    // As in the viewer, some threads meet the bad tile while others are reading good ones.
+    std::thread::scope(|scope| {
+        for _ in 0..4 {
+            scope.spawn(|| {
+                for _ in 0..20 {
+                    assert!(read(&damaged, 10.).unwrap_err().to_string().contains("OpenSlide cannot read it"));
+                    assert!(read(&damaged, 300.).unwrap() == expected);
+                }
+            });
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs the real data and OpenSlide"]
+fn a_dicom_series_is_one_slide_and_opens_whole_through_a_link() {
+    let dicom = data("formats/slides/dicom");
+    let found = image_files(std::slice::from_ref(&dicom), &|_| false).unwrap();
+    assert_eq!(found, ["boxes/boxes_1.dcm", "highdicom/sm_image.dcm"].map(|name| dicom.join(name)));
+    #[cfg(unix)]
+    for name in ["boxes/boxes_0.dcm", "boxes/boxes_1.dcm"] {
+        let folder = tempfile::tempdir().unwrap();
+        let link = folder.path().join("P001.dcm");
+        std::os::unix::fs::symlink(dicom.join(name), &link).unwrap();
+        assert!(pixels(&link) == pixels(&found[0]), "{name}");
+    }
+}
+
 #[test]
 #[ignore = "needs the real data, OpenSlide and tifffile"]
 fn pixels_match_openslides_and_the_bounds_offset_moves_shapes_both_ways() {
-    let folder = tempfile::tempdir().unwrap();
-    output(Command::new("python").arg("tests/external/slides.py").arg(data("")).arg(folder.path()));
+    let folder = written_slides();
     let references: Vec<PathBuf> = whyslide_store::entries(folder.path())
         .unwrap()
         .into_iter()
         .filter(|path| path.extension().unwrap() == "png")
         .collect();
-    assert_eq!(references.len(), 21);
+    assert_eq!(references.len(), 22);
     for reference in references {
         let name = reference.file_stem().unwrap();
         let places = [

@@ -1,5 +1,6 @@
 //! Pixels and microns: reading images and whole slides at any scale, and finding their tissue.
 
+mod codecs;
 mod extensions;
 mod folder;
 mod formats;
@@ -9,16 +10,18 @@ mod region;
 mod resample;
 mod scale;
 mod slide;
+mod source;
 mod tissue;
 mod units;
 
 pub use folder::{EMPTY_FOLDER, ensure_not_folder, image_files};
-pub use formats::flat::{Mask, read_mask};
+pub use formats::mask::{Mask, read_mask};
 pub use image::{GrayImage, RgbImage, RgbaImage};
 pub use picture::{Picture, encode_png};
 pub use pyramid::{Info, Pyramid, inspect};
 pub use region::Region;
 pub use scale::GivenScale;
-pub use slide::{GLASS, Slide, View};
+pub use slide::{Slide, View};
+pub use source::{GLASS, Scene};
 pub use tissue::{Tissue, TissueMask};
 pub use units::{Microns, Point, Scale};

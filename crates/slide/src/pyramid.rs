@@ -6,7 +6,11 @@ use anyhow::Result;
 use image::RgbImage;
 use serde::Serialize;
 
-use crate::{GivenScale, Point, Scale, formats::Source, resample};
+use crate::{
+    GivenScale, Point, Scale, formats,
+    resample::{self, Grid},
+    source::{Scene, Source},
+};
 
 /// What a file says of itself.
 #[derive(Debug, Serialize)]
@@ -19,33 +23,38 @@ pub struct Info {
     pub scale: Option<Scale>,
     /// Where the scale came from.
     pub scale_source: Option<&'static str>,
+    /// The objective's nominal power. It is never taken as the scale.
+    pub magnification: Option<f64>,
     pub levels: usize,
     pub downsamples: Vec<f64>,
-    /// Only the first is read.
+    /// See [`Pyramid::scenes`].
+    pub scenes: Vec<Scene>,
+    /// The number of focal planes or time points. Only the first is read.
     pub planes: usize,
     /// Where the scanned area starts. Subtract it from a place in level 0 to get QuPath's coordinates.
     pub offset: Point,
 }
 
-/// Reads headers only.
+/// Opens the file, which is quick since it leaves the pixels compressed.
 pub fn inspect(path: &Path, given: GivenScale) -> Result<Info> {
-    let slide = Pyramid::open(path, given)?;
-    let (Source { format, levels, scale: stated, offset, .. }, (width, height)) = (&*slide.source, slide.size());
-    let scale_source = slide
-        .scale
-        .map(|scale| stated.filter(|(stated, _)| *stated == scale).map_or("the given mpp", |(_, field)| field));
-    let downsamples = levels.iter().map(|level| level.downsample[0]).collect();
+    let pyramid = Pyramid::open(path, given)?;
+    let source = &pyramid.source;
+    let (width, height) = source.size();
+    let field_of =
+        |scale| source.scale.filter(|(stated, _)| *stated == scale).map_or("the given mpp", |(_, field)| field);
     Ok(Info {
-        format: format.clone(),
+        format: source.format.clone(),
         width,
         height,
-        mpp: slide.scale.map(Scale::mpp),
-        scale: slide.scale,
-        scale_source,
-        levels: levels.len(),
-        downsamples,
-        planes: slide.source.planes,
-        offset: *offset,
+        mpp: pyramid.scale.map(Scale::mpp),
+        scale: pyramid.scale,
+        scale_source: pyramid.scale.map(field_of),
+        magnification: source.magnification,
+        levels: source.levels.len(),
+        downsamples: source.levels.iter().map(|level| level.downsample[0]).collect(),
+        scenes: source.scenes.clone(),
+        planes: source.planes,
+        offset: source.offset,
     })
 }
 
@@ -60,8 +69,12 @@ pub struct Pyramid {
 impl Pyramid {
     /// Errors give the cause; the caller names the file. Pixels are decoded, and found damaged, only when read.
     pub fn open(path: &Path, given: GivenScale) -> Result<Self> {
-        let source = Source::open(path)?;
-        Ok(Self { scale: given.reconcile(source.scale.map(|(scale, _)| scale), "the file")?, source: Arc::new(source) })
+        let source = formats::open(path)?;
+        if let (None, Some(magnification)) = (source.scale, source.magnification) {
+            given.check_magnification(magnification)?;
+        }
+        let scale = given.reconcile(source.scale.map(|(scale, _)| scale), "the file")?;
+        Ok(Self { source: Arc::new(source), scale })
     }
 
     pub fn from_pixels(pixels: impl Into<Arc<RgbImage>>, scale: Option<Scale>) -> Self {
@@ -75,7 +88,7 @@ impl Pyramid {
 
     /// Width and height in full-resolution pixels.
     pub fn size(&self) -> (u32, u32) {
-        (self.source.levels[0].width, self.source.levels[0].height)
+        self.source.size()
     }
 
     /// `None` if neither the file nor the user states one.
@@ -83,11 +96,23 @@ impl Pyramid {
         self.scale
     }
 
+    /// Where each of the file's separate scans lies. Most files have one, which is the whole image. Several are laid
+    /// side by side with glass between them, and the first keeps its own coordinates.
+    pub fn scenes(&self) -> &[Scene] {
+        &self.source.scenes
+    }
+
     /// Why a result for this file covers only part of it.
     pub fn warning(&self) -> Option<String> {
-        let planes = self.source.planes;
-        (planes > 1)
-            .then(|| format!("the file has {planes} planes or pages of this size, and only the first was analysed"))
+        let Source { planes, left_out, .. } = *self.source;
+        let mut parts = Vec::new();
+        if planes > 1 {
+            parts.push(format!("the file has {planes} planes or pages of this size, and only the first was analysed"));
+        }
+        if left_out > 0 {
+            parts.push(format!("the file has {left_out} small unnamed image(s), taken for labels and not analysed"));
+        }
+        (!parts.is_empty()).then(|| parts.join("; "))
     }
 
     pub(crate) fn has_levels(&self) -> bool {
@@ -101,7 +126,6 @@ impl Pyramid {
 
     /// For a screen, from the nearest level. `step`, the side of a pixel of the result, is in full-resolution pixels.
     pub fn read_for_display(&self, origin: Point, step: [f64; 2], size: [u32; 2]) -> Result<RgbImage> {
-        let level = resample::level_for(&self.source, step, resample::FOR_DISPLAY);
-        resample::read(&self.source, level, [origin.x, origin.y], step, size)
+        resample::read(&self.source, Grid { origin: [origin.x, origin.y], step, size }, resample::FOR_DISPLAY)
     }
 }

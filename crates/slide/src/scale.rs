@@ -7,10 +7,14 @@ use whyslide_job::{Setting, SettingError};
 
 use crate::Scale;
 
-/// Microns per pixel that a light microscope gives. Screens and printers, up to 2,400 dpi, state more.
+/// The microns per pixel that a light microscope can give. Screens and printers, up to 2,400 dpi, state more.
 const MICROSCOPE: RangeInclusive<f64> = 0.02..=10.;
 /// Two scales this close agree: people write 0.25 for 0.2527.
 const TOLERANCE: f64 = 0.02;
+/// Scanners give about 10 µm/px divided by the magnification: 0.25 at 40×.
+const MPP_AT_1X: f64 = 10.;
+/// Scanners of one magnification differ by up to a third, and mistaking 20× for 40× is a factor of 2.
+const MAGNIFICATION_SPREAD: f64 = 1.5;
 
 impl Scale {
     pub(crate) fn is_plausible(self) -> bool {
@@ -45,6 +49,22 @@ impl GivenScale {
                 bail!(SettingError::new(message, [Setting::OverrideMpp]))
             }
         }
+    }
+
+    /// A magnification is too rough to serve as a scale, but it can show that a given one is wrong.
+    pub(crate) fn check_magnification(self, magnification: f64) -> Result<()> {
+        let usual = MPP_AT_1X / magnification;
+        if let Some(mpp) = self.mpp.filter(|_| !self.overrides)
+            && [mpp, usual].iter().all(|value| MICROSCOPE.contains(value))
+            && (mpp / usual).max(usual / mpp) > MAGNIFICATION_SPREAD
+        {
+            let message = format!(
+                "the file states {magnification}×, which is about {usual:.2} µm/px, but {mpp} was given; \
+                 correct that, or insist"
+            );
+            bail!(SettingError::new(message, [Setting::OverrideMpp]));
+        }
+        Ok(())
     }
 }
 

@@ -6,10 +6,10 @@ use anyhow::Result;
 use image::RgbImage;
 use whyslide_job::{Setting, SettingError};
 
-use crate::{GivenScale, Microns, Point, Pyramid, Scale, resample};
-
-/// The grey level of whatever lies outside an image. Mirroring instead would turn an edge cell into an anaphase.
-pub const GLASS: u8 = 255;
+use crate::{
+    GivenScale, Microns, Point, Pyramid, Scale,
+    resample::{self, Grid},
+};
 
 /// A rectangle to read, and the resolution to read it at.
 #[derive(Clone, Copy, Debug)]
@@ -89,7 +89,8 @@ impl Slide {
     /// The whole slide, to the nearest pixel of that size.
     pub fn whole(&self, pixel: Microns) -> View {
         let count = |pixels: u32, mpp: f64| ((f64::from(pixels) * mpp / pixel.0).round() as u32).max(1);
-        let (width, height) = (count(self.size().0, self.scale().x), count(self.size().1, self.scale().y));
+        let width = count(self.size().0, self.scale().x);
+        let height = count(self.size().1, self.scale().y);
         View { origin: Point { x: 0., y: 0. }, pixel, width, height }
     }
 
@@ -112,7 +113,7 @@ impl Slide {
 
     pub fn read(&self, view: View) -> Result<RgbImage> {
         let step = [view.pixel.0 / self.scale().x, view.pixel.0 / self.scale().y];
-        let level = resample::level_for(&self.source, step, resample::FOR_ANALYSIS);
-        resample::read(&self.source, level, [view.origin.x, view.origin.y], step, [view.width, view.height])
+        let grid = Grid { origin: [view.origin.x, view.origin.y], step, size: [view.width, view.height] };
+        resample::read(&self.source, grid, resample::FOR_ANALYSIS)
     }
 }

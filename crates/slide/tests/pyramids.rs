@@ -2,7 +2,7 @@ mod common;
 
 use std::fs;
 
-use common::{Page, tiled_tiff};
+use common::{Page, tiled_tiff, tiled_tiff_with};
 use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng, seq::IndexedRandom};
 use whyslide_slide::*;
 
@@ -25,8 +25,11 @@ fn with_file<T>(name: &str, bytes: &[u8], work: impl FnOnce(&std::path::Path) ->
 #[test]
 fn a_level_is_chosen_by_its_true_downsample_and_labels_are_never_levels() {
     // Each page has a grey of its own. The label has the shape of a level, and the levels are out of order.
-    let (full, quarter, sixteenth, label, macro_image) =
-        (plain(643, 483, 10), plain(160, 120, 40), plain(40, 30, 160), plain(80, 60, 200), plain(90, 20, 220));
+    let full = plain(643, 483, 10);
+    let quarter = plain(160, 120, 40);
+    let sixteenth = plain(40, 30, 160);
+    let label = plain(80, 60, 200);
+    let macro_image = plain(90, 20, 220);
     let pages = [
         page(&full, APERIO),
         page(&sixteenth, ""),
@@ -113,11 +116,70 @@ fn ome_gives_each_axis_its_own_scale_and_channels_are_refused() {
     assert!(open("SizeC=\"7\"").err().unwrap().to_string().contains("7 separate channels"));
 }
 
+#[test]
+fn tiles_missing_from_reduced_levels_are_redrawn_from_the_finer_ones() {
+    let levels = [(256, 10), (128, 40), (64, 70)].map(|(side, grey)| plain(side, side, grey));
+    // The top left tile is missing from both reduced levels. The bottom right one is missing from the full resolution too.
+    let pages = [
+        Page { missing: &[54, 55, 62, 63], ..page(&levels[0], APERIO) },
+        Page { missing: &[0, 15], ..page(&levels[1], "") },
+        Page { missing: &[0, 3], ..page(&levels[2], "") },
+    ];
+    with_file("a.svs", &tiled_tiff(&pages), |path| {
+        let pyramid = Pyramid::open(path, GivenScale::default()).unwrap();
+        let picture = pyramid.read_for_display(Point { x: 0., y: 0. }, [4.; 2], [64, 64]).unwrap();
+        let greys = [(8, 8), (24, 8), (48, 8), (40, 40), (56, 56)].map(|place| picture[place][0]);
+        assert_eq!(greys, [10, 40, 70, 40, GLASS]);
+    });
+}
+
+#[test]
+fn an_orientation_tag_turns_a_picture_but_not_a_slide() {
+    let pixels = RgbImage::from_fn(100, 70, |x, y| [x as u8, y as u8, 0].into());
+    let part = |description: &str, orientation: u8| {
+        with_file("a.tif", &tiled_tiff_with(&[page(&pixels, description)], 3, orientation.into()), |path| {
+            let pyramid = Pyramid::open(path, GivenScale::default()).unwrap();
+            (pyramid.size(), pyramid.read_for_display(Point { x: 9., y: 20. }, [1.; 2], [50, 40]).unwrap())
+        })
+    };
+    for orientation in 1..=8 {
+        let mut upright = image::DynamicImage::from(pixels.clone());
+        upright.apply_orientation(image::metadata::Orientation::from_exif(orientation).unwrap());
+        let expected = ((upright.width(), upright.height()), upright.crop_imm(9, 20, 50, 40).into_rgb8());
+        assert!(part("", orientation) == expected, "{orientation}");
+        assert!(part(APERIO, orientation) == part("", 1), "{orientation}");
+    }
+}
+
+#[test]
+fn a_magnification_is_no_scale_but_can_contradict_one() {
+    let mpp = |description: &str, mpp: Option<f64>, overrides: bool| {
+        with_file("a.svs", &tiled_tiff(&[page(&plain(50, 40, 9), description)]), |path| {
+            inspect(path, GivenScale { mpp, overrides }).map(|info| info.mpp).map_err(|error| error.to_string())
+        })
+    };
+    let ome = r#"<OME><Instrument><Objective NominalMagnification="40"/></Instrument><Image><Pixels SizeX="50"/></Image></OME>"#;
+    for forty in ["Aperio Image Library v12\r\n50x40|AppMag = 40", ome] {
+        assert_eq!(mpp(forty, None, false), Ok(None));
+        for real in [0.17, 0.2274, 0.263] {
+            assert_eq!(mpp(forty, Some(real), false), Ok(Some(real)));
+        }
+        for wrong in [0.125, 0.44, 0.5] {
+            assert!(mpp(forty, Some(wrong), false).unwrap_err().contains("states 40×"));
+            assert_eq!(mpp(forty, Some(wrong), true), Ok(Some(wrong)));
+        }
+    }
+    // Some scanners call 0.24 µm/px 20×, so a stated scale is trusted over the magnification.
+    assert_eq!(mpp("Motic V1.0.0 50x40|AppMag = 20|MPP = 0.24", Some(0.24), false), Ok(Some(0.24)));
+    assert_eq!(mpp("Motic V1.0.0 50x40|AppMag = 40|MPP = 0.2274", None, false), Ok(Some(0.2274)));
+}
+
 /// Set `WHYSLIDE_FUZZ` to a number of rounds for a longer run.
 #[test]
 fn mutated_slides_never_panic() {
     let rounds = std::env::var("WHYSLIDE_FUZZ").map_or(1500, |rounds| rounds.parse().unwrap());
-    let (large, small, rng) = (plain(40, 24, 0), plain(20, 12, 0), &mut ChaCha8Rng::seed_from_u64(0));
+    let [large, small] = [plain(40, 24, 0), plain(20, 12, 0)];
+    let rng = &mut ChaCha8Rng::seed_from_u64(0);
     let sound = tiled_tiff(&[Page { tile: 16, ..page(&large, APERIO) }, Page { tile: 16, ..page(&small, "") }]);
     // The pixels are zero, so this aims at the headers.
     let targets: Vec<usize> =

@@ -6,6 +6,7 @@ use tiff::{
     encoder::{Rational, TiffEncoder, colortype::RGB8},
     tags::ResolutionUnit,
 };
+use whyslide_job::{Setting, SettingError};
 use whyslide_slide::*;
 
 const GIVEN: GivenScale = GivenScale { mpp: Some(0.25), overrides: false };
@@ -73,6 +74,41 @@ fn a_file_cut_anywhere_is_refused() {
 }
 
 #[test]
+fn a_file_without_its_end_marker_is_refused_and_bytes_after_it_are_not() {
+    for format in [ImageFormat::Jpeg, ImageFormat::Png] {
+        let whole = encoded(pattern(120, 90), format);
+        assert!(pixels(&whole[..whole.len() - 2]).unwrap_err().to_string().contains("cut short"), "{format:?}");
+        assert!(pixels(&[&whole[..], b"\0\0a camera's notes"].concat()).unwrap() == pixels(&whole).unwrap());
+    }
+}
+
+#[test]
+fn a_png_with_any_byte_changed_is_refused() {
+    let whole = encoded(pattern(16, 12), ImageFormat::Png);
+    for at in 0..whole.len() {
+        let mut bytes = whole.clone();
+        bytes[at] ^= 4;
+        assert!(pixels(&bytes).is_err(), "byte {at}");
+    }
+}
+
+#[test]
+fn a_png_whose_data_was_damaged_before_its_crc_was_computed_is_refused() {
+    let png = |flipped: u8| {
+        let mut stream = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::none());
+        std::io::Write::write_all(&mut stream, &[0, 1, 2, 3]).unwrap();
+        let mut data = stream.finish().unwrap();
+        let last_sample = data.len() - 5;
+        data[last_sample] ^= flipped;
+        let mut bytes = Vec::new();
+        png::Encoder::new(&mut bytes, 3, 1).write_header().unwrap().write_chunk(png::chunk::IDAT, &data).unwrap();
+        bytes
+    };
+    assert_eq!(pixels(&png(0)).unwrap()[(2, 0)].0, [3; 3]);
+    assert!(pixels(&png(8)).unwrap_err().to_string().contains("damaged"));
+}
+
+#[test]
 fn other_files_are_named_for_what_they_are() {
     let mut vast = encoded(pattern(8, 8), ImageFormat::Jpeg);
     let frame = vast.windows(2).position(|marker| marker == [0xFF, 0xC0]).unwrap();
@@ -99,7 +135,11 @@ fn only_a_microscopes_resolution_counts_as_a_scale() {
         let (_folder, path) = file(bytes.get_ref());
         assert_eq!(inspect(&path, GivenScale::default()).unwrap().mpp, mpp);
         assert_eq!(
-            Slide::open(&path, GivenScale::default()).is_err_and(|error| error.to_string().contains("--mpp")),
+            Slide::open(&path, GivenScale::default()).is_err_and(|error| error
+                .downcast_ref::<SettingError>()
+                .unwrap()
+                .settings
+                == [Setting::Mpp]),
             mpp.is_none()
         );
     }

@@ -11,17 +11,25 @@ pub struct Page<'a> {
 }
 
 pub fn tiled_tiff(pages: &[Page]) -> Vec<u8> {
-    let (mut file, mut link) = (b"II*\0\0\0\0\0".to_vec(), 4);
+    tiled_tiff_with(pages, 3, 1)
+}
+
+/// With one sample, only the red channel is written, as grey. `orientation` is the value of that tag.
+pub fn tiled_tiff_with(pages: &[Page], samples: u16, orientation: u16) -> Vec<u8> {
+    let mut file = b"II*\0\0\0\0\0".to_vec();
+    // Where the offset of the next directory goes.
+    let mut link = 4;
     for &Page { pixels, tile, description, missing } in pages {
         let across = pixels.width().div_ceil(tile);
-        let (mut offsets, mut lengths) = (Vec::new(), Vec::new());
+        let mut offsets = Vec::new();
+        let mut lengths = Vec::new();
         for index in 0..across * pixels.height().div_ceil(tile) {
             let start = file.len() as u32;
             for at in (0..tile * tile).filter(|_| !missing.contains(&(index as usize))) {
                 file.extend(
-                    pixels
+                    &pixels
                         .get_pixel_checked(index % across * tile + at % tile, index / across * tile + at / tile)
-                        .map_or([0; 3], |pixel| pixel.0),
+                        .map_or([0; 3], |pixel| pixel.0)[..samples.into()],
                 );
             }
             offsets.push(start);
@@ -35,11 +43,12 @@ pub fn tiled_tiff(pages: &[Page]) -> Vec<u8> {
         let fields = [
             (256u16, longs(&[pixels.width()])),
             (257, longs(&[pixels.height()])),
-            (258, shorts(&[8, 8, 8])),
+            (258, shorts(&[8; 3][..samples.into()])),
             (259, shorts(&[1])),
-            (262, shorts(&[2])),
+            (262, shorts(&[samples.min(2)])),
             (270, text),
-            (277, shorts(&[3])),
+            (274, shorts(&[orientation])),
+            (277, shorts(&[samples])),
             (322, longs(&[tile])),
             (323, longs(&[tile])),
             (324, longs(&offsets)),

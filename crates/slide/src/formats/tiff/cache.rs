@@ -1,46 +1,45 @@
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+//! The cache of decoded chunks, which all of a file's scenes and levels share.
 
-use anyhow::{Result, anyhow};
+use std::sync::Arc;
+
 use image::RgbImage;
-use lru::LruCache;
+use quick_cache::{DefaultHashBuilder, OptionsBuilder, Weighter, sync::DefaultLifecycle};
 
-/// A level, and a column and row of its chunks.
-type Key = (usize, (u32, u32));
-type Slot = Arc<OnceLock<Result<Arc<RgbImage>, String>>>;
-/// Each with the bytes counted for it.
-type Entries = LruCache<Key, (Slot, usize)>;
+use super::{chunks::Place, file::Page};
 
+/// This holds the chunks under one of the detector's tiles, so that its crops need no second decoding.
+const BYTES_PER_THREAD: u64 = 40 << 20;
+/// Strips span the image, so the cache must hold all those under one of the detector's tiles.
+const STRIP_ROWS: u64 = 2800;
 /// What an entry costs beyond its pixels, so that missing tiles are bounded too.
-const OVERHEAD: usize = 512;
+const OVERHEAD: u64 = 512;
+/// The share of the cache that is kept for chunks used more than once. It is small because a slide is read in one
+/// sweep, in which the newest chunks are the ones that are needed again.
+const HOT_SHARE: f64 = 0.1;
 
-/// The chunks decoded most recently. Two threads that want one chunk decode it once.
-pub(super) struct Cache {
-    most_bytes: usize,
-    /// With the sum of their bytes.
-    state: Mutex<(Entries, usize)>,
+/// A raster's id, and a place in it.
+type Key = (u64, Place);
+pub(super) type TileCache = quick_cache::sync::Cache<Key, Arc<RgbImage>, Bytes>;
+
+#[derive(Clone)]
+pub(super) struct Bytes {
+    max: u64,
 }
 
-impl Cache {
-    pub fn new(most_bytes: usize) -> Self {
-        Self { most_bytes, state: Mutex::new((LruCache::unbounded(), 0)) }
+impl Weighter<Key, Arc<RgbImage>> for Bytes {
+    fn weight(&self, _: &Key, pixels: &Arc<RgbImage>) -> u64 {
+        (OVERHEAD + pixels.len() as u64).min(self.max)
     }
+}
 
-    pub fn get(&self, key: Key, decode: impl FnOnce() -> Result<RgbImage>) -> Result<Arc<RgbImage>> {
-        let state = || self.state.lock().unwrap_or_else(PoisonError::into_inner);
-        let slot = state().0.get_or_insert(key, Default::default).0.clone();
-        let decoded = slot.get_or_init(|| {
-            let decoded = decode().map(Arc::new).map_err(|error| format!("{error:#}"));
-            let (entries, total) = &mut *state();
-            if let Some((_, bytes)) = entries.get_mut(&key).filter(|(_, bytes)| *bytes == 0) {
-                *bytes = OVERHEAD + decoded.as_ref().map_or(0, |pixels| pixels.len());
-                *total += *bytes;
-            }
-            // A chunk larger than the whole allowance stays, or it would be decoded for every crop.
-            while *total > self.most_bytes && entries.len() > 1 {
-                *total -= entries.pop_lru().map_or(0, |(_, (_, bytes))| bytes);
-            }
-            decoded
-        });
-        decoded.clone().map_err(|error| anyhow!(error))
-    }
+pub(super) fn for_page(page: &Page) -> TileCache {
+    let strips = if page.is_tiled { 0 } else { (u64::from(page.size.0) * 3 * STRIP_ROWS).min(2 << 30) };
+    let capacity = BYTES_PER_THREAD * rayon::current_num_threads() as u64 + strips;
+    // The cache turns away an entry that outweighs the hot share, and a large strip would then be decoded for every
+    // crop. Such a strip counts as just under that share.
+    let weighter = Bytes { max: (capacity as f64 * HOT_SHARE) as u64 - 1 };
+    let mut options = OptionsBuilder::new();
+    options.shards(1).weight_capacity(capacity).estimated_items_capacity(1024).hot_allocation(HOT_SHARE);
+    let options = options.build().expect("the options are valid");
+    TileCache::with_options(options, weighter, DefaultHashBuilder::default(), DefaultLifecycle::default())
 }

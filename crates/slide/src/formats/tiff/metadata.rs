@@ -1,61 +1,45 @@
-//! What a TIFF's maker says of it.
+//! What a page's description and tags say of it.
 
-use anyhow::{Result, ensure};
+use super::file::Page;
+use crate::{source::StatedScale, units::Scale};
 
-use super::pages::Page;
-use crate::Scale;
-
-/// These makers' tiles overlap or are padded, so reading them as a plain TIFF would be quietly wrong.
-pub(super) fn is_a_scanners(page: &Page) -> bool {
+/// These scanners' tiles overlap or are padded, so reading them as a plain TIFF would be wrong without any error.
+pub(super) fn needs_openslide(page: &Page) -> bool {
     page.has_scanner_tags
         || page.is_tiled
             && (["Philips", "MedScan"].iter().any(|maker| page.software.starts_with(maker))
                 || page.description.contains("leica-microsystems.com/scn"))
 }
 
+/// Whether the description calls the page a label or macro image.
 pub(super) fn is_label(page: &Page) -> bool {
-    let names = |line: &str| {
-        ["label", "macro"]
-            .iter()
-            .any(|name| line.split_whitespace().next().is_some_and(|word| word.eq_ignore_ascii_case(name)))
-    };
-    page.description.lines().take(2).any(names)
+    let first_words = page.description.lines().take(2).filter_map(|line| line.split_whitespace().next());
+    first_words.map(str::to_ascii_lowercase).any(|word| word == "label" || word == "macro")
 }
 
-/// The format's name, and the scale with the name of the field that states it.
-pub(super) fn describe(first: &Page, base: &Page) -> Result<(&'static str, Option<(Scale, &'static str)>)> {
-    let tags = resolution(base, &first.description).map(|scale| (scale, "the resolution tags"));
-    if first.description.starts_with("Aperio") {
-        let fields = first.description.split('|').filter_map(|field| field.split_once('='));
-        let mpp = fields
-            .filter(|(name, _)| name.trim() == "MPP")
-            .find_map(|(_, value)| value.trim().replace(',', ".").parse().ok());
-        return Ok(("Aperio SVS", mpp.map(|mpp| (Scale::square(mpp), "Aperio's MPP")).or(tags)));
-    }
-    let Some(ome) =
-        roxmltree::Document::parse(&first.description).ok().filter(|xml| xml.root_element().has_tag_name("OME"))
-    else {
-        return Ok(("TIFF", tags));
-    };
-    let number = |node: roxmltree::Node, name: &str| node.attribute(name)?.trim().parse::<f64>().ok();
-    let pixels = ome
-        .descendants()
-        .find(|&node| node.has_tag_name("Pixels") && number(node, "SizeX") == Some(base.size.0.into()));
-    let channels = pixels.and_then(|node| number(node, "SizeC")).unwrap_or(1.);
-    ensure!(
-        channels <= f64::from(base.samples),
-        "it holds {channels} separate channels, so it is not an RGB image of H&E"
-    );
-    let along = |axis: &str| {
-        Some(
-            number(pixels?, &format!("PhysicalSize{axis}"))?
-                * microns_in(pixels?.attribute(&*format!("PhysicalSize{axis}Unit")).unwrap_or("µm"))?,
-        )
-    };
-    Ok(("OME-TIFF", along("X").zip(along("Y")).map(|(x, y)| (Scale { x, y }, "OME's PhysicalSize")).or(tags)))
+/// Motic and other makers copy Aperio's layout and description under their own name.
+pub(super) fn is_svs(first: &Page) -> bool {
+    let has_fields = || ["MPP", "AppMag"].iter().any(|name| svs_number(first, name).is_some());
+    first.description.starts_with("Aperio") || !first.description.starts_with('<') && has_fields()
 }
 
-fn microns_in(unit: &str) -> Option<f64> {
+/// A field of a description such as `Aperio Image Library|AppMag = 40|MPP = 0,25`.
+pub(super) fn svs_number(first: &Page, name: &str) -> Option<f64> {
+    let fields = first.description.split('|').skip(1).filter_map(|field| field.split_once('='));
+    fields.filter(|(key, _)| key.trim() == name).find_map(|(_, value)| value.trim().replace(',', ".").parse().ok())
+}
+
+/// A field of ImageJ's description, which has a `name=value` on each line.
+pub(super) fn imagej_field<'a>(first: &'a Page, name: &str) -> Option<&'a str> {
+    first.description.strip_prefix("ImageJ=")?.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix('='))
+}
+
+/// tifffile describes the first page of each separate image in this way.
+pub(super) fn starts_a_series(page: &Page) -> bool {
+    page.description.starts_with('{') && page.description.contains("\"shape\":")
+}
+
+pub(super) fn microns_in(unit: &str) -> Option<f64> {
     match unit.trim() {
         "nm" => Some(1e-3),
         "µm" | "μm" | "um" | "micron" | "microns" | "\\u00B5m" => Some(1.),
@@ -66,17 +50,16 @@ fn microns_in(unit: &str) -> Option<f64> {
     }
 }
 
-fn resolution(page: &Page, description: &str) -> Option<Scale> {
+/// The scale in a page's resolution tags, if it could be a microscope's.
+pub(super) fn resolution(page: &Page, first: &Page) -> Option<StatedScale> {
+    let pixels_per_unit = page.resolution?;
     let unit = match page.resolution_unit {
-        // Desktop scanners go up to 9,600 dpi, which a low magnification could pass for.
-        None | Some(2) if page.resolution?[0] <= 9600. && page.resolution?[0] % 300. == 0. => return None,
-        None | Some(2) => 25_400.,
-        Some(3) => 10_000.,
-        // ImageJ names its unit in the description.
-        Some(_) => {
-            microns_in(description.strip_prefix("ImageJ=")?.lines().find_map(|line| line.strip_prefix("unit="))?)?
-        }
+        // Desktop scanners go up to 9,600 dpi, which could pass for a low magnification.
+        2 if pixels_per_unit[0] <= 9600. && pixels_per_unit[0] % 300. == 0. => return None,
+        2 => 25_400.,
+        3 => 10_000.,
+        _ => microns_in(imagej_field(first, "unit")?)?,
     };
-    let [x, y] = page.resolution?.map(|pixels| unit / pixels);
-    Some(Scale { x, y })
+    let [x, y] = pixels_per_unit.map(|pixels| unit / pixels);
+    Some((Scale { x, y }, "the resolution tags")).filter(|(scale, _)| scale.is_plausible())
 }
