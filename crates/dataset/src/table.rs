@@ -17,6 +17,8 @@ pub(crate) struct Table {
     /// The names of the columns as [`plain`] gives them, and as the file has them.
     header: Vec<String>,
     titles: Vec<String>,
+    /// Where commas are decimal signs, points may be separating thousands.
+    has_decimal_commas: bool,
     rows: Vec<(u64, Vec<String>)>,
 }
 
@@ -55,15 +57,28 @@ pub(crate) fn read_text(path: &Path) -> Result<String> {
 
 /// A number with a decimal point or comma, unless the comma could be separating thousands.
 pub(crate) fn parse_number(name: &str, text: &str) -> Result<f64> {
-    if let Some((whole, fraction)) = text.split_once(',')
+    ensure_no_thousands(name, text, ',')?;
+    let number = without_thousands(text).replace(',', ".").parse().ok().filter(|number: &f64| number.is_finite());
+    number.with_context(|| format!("{name} is \"{text}\", which is not a plain number"))
+}
+
+/// Fails if `sign` could be either a decimal sign or a separator of thousands.
+fn ensure_no_thousands(name: &str, text: &str, sign: char) -> Result<()> {
+    if let Some((whole, fraction)) = text.split_once(sign)
         && fraction.len() == 3
         && (1..=3).contains(&whole.len())
         && whole != "0"
     {
-        bail!("{name} is \"{text}\", which could be read two ways: write {whole}{fraction} or {whole}.{fraction}");
+        bail!(
+            "{name} is \"{text}\", which could be read two ways: write {whole}{fraction} or {whole}{sign}{fraction}0"
+        );
     }
-    let number = without_thousands(text).replace(',', ".").parse().ok().filter(|number: &f64| number.is_finite());
-    number.with_context(|| format!("{name} is \"{text}\", which is not a plain number"))
+    Ok(())
+}
+
+fn has_decimal_comma(cell: &str) -> bool {
+    cell.split_once(',')
+        .is_some_and(|(whole, fraction)| whole.parse::<f64>().is_ok() && fraction.parse::<u64>().is_ok())
 }
 
 /// "1 400", "1.400,25" and "1,400.25" can be read in only one way, so their separators of thousands are dropped.
@@ -120,7 +135,9 @@ impl Table {
             let mut rows: Vec<_> =
                 rows.filter(|(_, cells)| !cells.iter().map(|cell| plain(cell)).eq(header.iter().cloned())).collect();
             rows.pop_if(|(_, cells)| is_total(cells));
-            return Ok((Self { path: path.into(), header, titles, rows }.checked()?, required));
+            let has_decimal_commas =
+                separator != b',' && rows.iter().flat_map(|(_, cells)| cells).any(|cell| has_decimal_comma(cell));
+            return Ok((Self { path: path.into(), header, titles, has_decimal_commas, rows }.checked()?, required));
         }
         let choices: Vec<String> = choices.iter().rev().map(|required| required.join(", ")).collect();
         bail!(NoHeader(format!("{} has no header row with the columns {}", path.display(), choices.join("; or "))))
@@ -207,7 +224,12 @@ impl Row<'_> {
     }
 
     pub fn number(&self, column: &str) -> Result<f64> {
-        parse_number(self.table.title(column), self.text(column)?).map_err(|cause| self.error(cause))
+        let title = self.table.title(column);
+        let text = self.text(column)?;
+        if self.table.has_decimal_commas {
+            ensure_no_thousands(title, text, '.').map_err(|cause| self.error(cause))?;
+        }
+        parse_number(title, text).map_err(|cause| self.error(cause))
     }
 
     /// A yes or a no, or `None` for an empty cell or a missing column.

@@ -71,6 +71,9 @@ fn thousands_and_missing_values_read_where_they_are_plain() {
     for number in ["1 400.25", "1\u{a0}400.25", "1'400.25", "\"1,400.25\"", "\"1.400,25\""] {
         assert_eq!(read(IMAGES, POINTS.replace("10.5", number)).unwrap()[0].marks[0].at.x, 1400.25, "{number}");
     }
+    let with_x = |x: &str| read(IMAGES, POINTS.replace(',', ";").replace("10.5", x).replace(";3;", ";1.300;"));
+    assert_eq!(with_x("10.5").unwrap()[1].marks[0].at.x, 1.3);
+    assert!(with_x("10,5").unwrap_err().contains("line 3: x is \"1.300\", which could be read two ways"));
     for missing in ["NA", "n/a", "#N/A", "nan"] {
         assert_eq!(read(IMAGES.replace("0.25", missing), POINTS).unwrap()[0].scale.mpp, None, "{missing}");
     }
