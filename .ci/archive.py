@@ -18,7 +18,7 @@ TEXTS = [
     "LICENSE-APACHE",
     "LICENSE-MIT",
     "crates/starter/README.md",
-    "crates/viewer/page/vendor/openseadragon.LICENSE.txt",
+    "src/viewer/page/vendor/openseadragon.LICENSE.txt",
 ]
 COMPLETIONS = {"bash": "whyslide.bash", "zsh": "_whyslide", "fish": "whyslide.fish", "powershell": "whyslide.ps1"}
 NOTICE = """libopenslide is OpenSlide, unchanged from openslide-bin {version}, under the GNU LGPL 2.1.

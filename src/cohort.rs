@@ -1,20 +1,20 @@
 //! Many slides, each with a scale and a region of its own, counted together or by one job each.
 
-use std::{
-    collections::HashMap,
-    path::{Path, PathBuf},
-};
+use std::{collections::HashMap, path::Path};
 
 use anyhow::{Context, Result, bail};
-use whyslide_dataset::{Sample, read_sheet};
-use whyslide_review::{ImageFolder, Job, check_results_folder, merge};
+use serde_json::json;
+use whyslide_dataset::{RegionClasses, Sample, read_sheet};
+use whyslide_job::Progress;
+use whyslide_results::{MitosisResult, path_text};
 use whyslide_slide::{GivenScale, Scale};
-use whyslide_store::fingerprint;
+use whyslide_store::{fingerprint, modification_stamp};
 
 use crate::{
-    Counter, Limit, Outcome, Progress,
-    batch::run_each,
-    mitosis::{self, Done, run::Detection},
+    input::{Input, RegionOfInterest},
+    mitosis::{Counter, Counting},
+    pipeline::{self, Outcome},
+    region_files::RegionFiles,
 };
 
 /// Slides whose results go into one folder, with one table and one library of examples.
@@ -26,121 +26,98 @@ use crate::{
 /// std::fs::write(folder.path().join("a.png"), slide::encode_png(&paint(300, 300, 0).pixels)?)?;
 /// std::fs::write(folder.path().join("samples.csv"), "slide,mpp\na.png,0.25\nlost.svs,\n")?;
 ///
-/// let cohort = Cohort::from_sheet(&folder.path().join("samples.csv"), Default::default(), &[])?;
+/// let cohort = Cohort::from_sheet(&folder.path().join("samples.csv"), Default::default(), &Default::default())?;
 /// let outcomes = cohort.detect(&Counter::new(Default::default())?, &folder.path().join("results"), &())?;
 /// assert!(outcomes[0].result.is_ok() && outcomes[1].result.is_err());
 /// # anyhow::Ok(())
 /// ```
 pub struct Cohort {
-    slides: Vec<PathBuf>,
-    settings: HashMap<PathBuf, (GivenScale, Option<Limit>)>,
+    inputs: Vec<Input>,
 }
 
 /// One slide of a [`Cohort`].
 pub struct Member<'a> {
     /// Names the slide by its path alone, in letters that are safe anywhere.
     pub key: String,
-    /// The slide's file.
-    pub slide: &'a Path,
+    pub input: &'a Input,
+    /// Changes with the slide's row, its file and its region.
+    pub stamp: String,
 }
 
 impl Cohort {
-    /// The slides of a sample sheet. `given` is for rows without a scale, and `classes` choose among polygons.
-    pub fn from_sheet(sheet: &Path, given: GivenScale, classes: &[String]) -> Result<Self> {
-        let samples = read_sheet(sheet)?;
-        let slides = samples.iter().map(|sample| sample.slide.clone()).collect();
-        let settle = |Sample { slide, mpp, region }| {
-            let settled = given.reconcile(mpp.map(Scale::square), "the sheet");
-            let mpp = settled.with_context(|| slide.display().to_string())?.map(Scale::mpp);
-            Ok((slide, (GivenScale { mpp, ..given }, region.map(|path| Limit { path, classes: classes.into() }))))
+    /// The slides of a sample sheet. `given` is for rows without a scale, and `classes` choose among outlines.
+    pub fn from_sheet(sheet: &Path, given: GivenScale, classes: &RegionClasses) -> Result<Self> {
+        let input = |Sample { slide, mpp, region }| {
+            let scale = given.reconcile(mpp.map(Scale::square), "the sheet").with_context(|| path_text(&slide))?;
+            let region = region.map(|path| RegionOfInterest { path, classes: classes.clone() });
+            Ok(Input { region, ..Input::new(slide, GivenScale { mpp: scale.map(Scale::mpp), ..given }) })
         };
-        Ok(Self { slides, settings: samples.into_iter().map(settle).collect::<Result<_>>()? })
-    }
+        let inputs = read_sheet(sheet)?.into_iter().map(input).collect::<Result<Vec<_>>>()?;
 
-    /// In the order given.
-    pub fn members(&self) -> impl Iterator<Item = Member<'_>> {
-        self.slides.iter().map(|slide| Member { key: short_hash(slide.as_os_str().as_encoded_bytes()), slide })
-    }
-
-    /// What the sheet and the caller say of a member's scale.
-    pub fn scale_of(&self, member: &Member) -> GivenScale {
-        self.settings[member.slide].0
-    }
-
-    /// Changes with a member's row, its slide and its region. It goes by the files' sizes and times, and reads neither.
-    pub fn stamp_of(&self, member: &Member) -> String {
-        let (scale, limit) = &self.settings[member.slide];
-        let region = limit.as_ref().map(|limit| limit.file_for(member.slide, &self.slides).ok());
-        let state = |file: &Path| file.metadata().ok().map(|file| (file.len(), file.modified().ok()));
-        let states = (state(member.slide), region.iter().flatten().next().and_then(|file| state(file)));
-        short_hash(format!("{:?}", (scale, &region, states)).as_bytes())
-    }
-
-    /// Gives each slide its folder before any job starts, so that the names do not depend on which ends first, and
-    /// the table lists a slide whose job never does.
-    pub fn prepare(&self, results: &Path) -> Result<()> {
-        check_results_folder(results)?;
-        let mut owners = HashMap::new();
-        for (slide, folder) in self.slides.iter().zip(ImageFolder::claim_each(results, &self.slides, Job::Mitoses)?) {
-            if let Some(other) = owners.insert(folder.name(), slide) {
-                bail!("{} and {} are the same file", other.display(), slide.display());
+        // Two rows for one file could ask for two results in one folder. Two links are two slides.
+        let mut seen = HashMap::new();
+        for Input { path, .. } in &inputs {
+            let folder = path.parent().and_then(|parent| parent.canonicalize().ok());
+            if let Some(other) = folder.and_then(|folder| seen.insert((folder, path.file_name()), path)) {
+                bail!("{} and {} are the same file", other.display(), path.display());
             }
         }
-        Ok(())
+        Ok(Self { inputs })
     }
 
-    /// One slide's job. It reads and writes that slide's folder alone, and leaves the explanations and the table to
-    /// [`mitosis::explain`]. It fails only if the outcome, good or bad, could not be put on record.
+    /// In the sheet's order.
+    pub fn members(&self) -> impl Iterator<Item = Member<'_>> {
+        let regions = RegionFiles::new(&self.inputs);
+        self.inputs.iter().map(move |input| {
+            let region = regions
+                .of_input(input)
+                .ok()
+                .flatten()
+                .map(|file| (path_text(&file.path), modification_stamp(&file.path)));
+            let state = json!([
+                input.scale.mpp,
+                input.scale.overrides,
+                modification_stamp(&input.path),
+                input.region.is_some(),
+                region
+            ]);
+            Member { key: key_of(input), input, stamp: short_hash(state.to_string().as_bytes()) }
+        })
+    }
+
+    /// Counts in every slide, explains all results in the folder by one library, and writes the table.
+    pub fn detect(
+        &self,
+        counter: &Counter,
+        results: &Path,
+        progress: &dyn Progress,
+    ) -> Result<Vec<Outcome<MitosisResult>>> {
+        counter.count_inputs(&self.inputs, results, progress)
+    }
+
+    /// Before separate jobs: gives each slide its folder, so that the names do not depend on which job ends first,
+    /// and the table lists a slide whose job never does.
+    pub fn prepare(&self, counter: &Counter, results: &Path) -> Result<()> {
+        pipeline::prepare(&Counting::without_explanations(counter), &self.inputs, results)
+    }
+
+    /// One slide's job. It leaves the explanations and the table to [`Counter::explain`], and fails only if the
+    /// outcome, good or bad, could not be put on record.
     pub fn detect_one(
         &self,
         key: &str,
         counter: &Counter,
         results: &Path,
         progress: &dyn Progress,
-    ) -> Result<Outcome<Done>> {
-        let member =
-            self.members().find(|member| member.key == key).with_context(|| format!("no slide has the key {key}"))?;
-        let outcome = self.count(&[member.slide.into()], counter, results, progress)?.remove(0);
-        if let Err(error) = &outcome.result {
-            outcome.folder.fail(error)?;
-        }
-        Ok(outcome)
+    ) -> Result<Outcome<MitosisResult>> {
+        let input = self.inputs.iter().find(|input| key_of(input) == key);
+        let input = input.with_context(|| format!("no slide has the key {key}"))?;
+        pipeline::run_job(&Counting::without_explanations(counter), input, &self.inputs, results, progress)
     }
+}
 
-    fn count(
-        &self,
-        slides: &[PathBuf],
-        counter: &Counter,
-        results: &Path,
-        progress: &dyn Progress,
-    ) -> Result<Vec<Outcome<Done>>> {
-        let setup_of = &|slide: &Path| (self.settings[slide].0, self.settings[slide].1.as_ref());
-        run_each(
-            &Detection { images: &self.slides, setup_of, engine: counter.engine(), ready: None },
-            slides,
-            results,
-            progress,
-        )
-    }
-
-    /// Every slide's job, then the explanations, from one library for all results in the folder, and the table.
-    pub fn detect(&self, counter: &Counter, results: &Path, progress: &dyn Progress) -> Result<Vec<Outcome<Done>>> {
-        let (engine, run) = (counter.engine(), &counter.run(results, progress));
-        self.prepare(results)?;
-        let mut outcomes = self.count(&self.slides, counter, results, progress)?;
-        merge(results)?;
-        if outcomes.iter().any(|outcome| outcome.result.is_ok()) {
-            let explained = mitosis::explain(engine, None, run)?.into_iter();
-            let mut errors: HashMap<_, _> =
-                explained.filter_map(|outcome| Some((outcome.folder.name(), outcome.result.err()?))).collect();
-            for outcome in &mut outcomes {
-                if let Some(error) = errors.remove(&outcome.folder.name()) {
-                    outcome.result = Err(error);
-                }
-            }
-        }
-        Ok(outcomes)
-    }
+fn key_of(input: &Input) -> String {
+    short_hash(input.path.as_os_str().as_encoded_bytes())
 }
 
 fn short_hash(bytes: &[u8]) -> String {

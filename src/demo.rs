@@ -5,12 +5,14 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use rayon::prelude::*;
 use whyslide_dataset::{BagOptions, PAINTED_MPP, paint_partly, read_bags};
+use whyslide_job::Progress;
+use whyslide_results::Job;
 use whyslide_slide::{GivenScale, encode_png};
 use whyslide_store::write_whole;
 
 use crate::{
-    Progress,
-    mitosis::{Engine, Inputs, Run, detect, starter_model},
+    input::Input,
+    mitosis::{Counter, CounterOptions},
     regions::{self, Mapper, Recipe},
 };
 
@@ -25,22 +27,18 @@ pub struct Demo {
     pub regions: PathBuf,
 }
 
+/// Paints an image, maps it and counts in it.
 pub fn demo(results: &Path, seed: u64, progress: &dyn Progress) -> Result<Demo> {
-    let image = [results.join("painted.png")];
+    let inputs = [Input { painted: true, ..Input::new(results.join("painted.png"), SCALE) }];
     let is_tumour = |x: f32, y: f32| ((x - 760.) / 900.).hypot((y - 560.) / 660.) < 1. + 0.12 * (y / 110.).sin();
-    write_whole(&image[0], encode_png(&paint_partly(SIZE.0, SIZE.1, seed, is_tumour).pixels)?)?;
+    write_whole(&inputs[0].path, encode_png(&paint_partly(SIZE.0, SIZE.1, seed, is_tumour).pixels)?)?;
 
     let mapper = Mapper::new(&learn_regions(&results.join("painted-bags"), seed, progress)?);
-    let regions = regions::map(&image, SCALE, &mapper, results, true, progress)?.remove(0);
-    let engine = Engine { painted: true, ..Engine::new(&starter_model()?) };
-    let mitoses = detect(
-        Inputs { images: &image, scale: SCALE, limit: None },
-        &engine,
-        &Run { results, library: None, refit: true, seed, progress },
-    )?
-    .remove(0);
+    let regions = regions::map(&inputs, &mapper, results, progress)?.remove(0);
+    let counter = Counter::new(CounterOptions { seed, ..CounterOptions::default() })?;
+    let mitoses = counter.count_inputs(&inputs, results, progress)?.remove(0);
     mitoses.result.and(regions.result)?;
-    Ok(Demo { mitoses: mitoses.folder.report(), regions: regions.folder.report() })
+    Ok(Demo { mitoses: mitoses.folder.report(Job::Mitoses), regions: regions.folder.report(Job::Regions) })
 }
 
 /// Learns from small painted images, of which the positive ones are only partly tumour.

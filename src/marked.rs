@@ -2,29 +2,21 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use serde::Deserialize;
-use whyslide_dataset::{MarkOptions, MarkedImage, Split, read_marked_images, select_split};
-use whyslide_review::{Evaluation, Explainer, Views, write_evaluation};
+use whyslide_dataset::{MarkOptions, MarkedImage, Split, select_split};
+use whyslide_job::{Progress, Setting, SettingError};
+use whyslide_report::{Evaluation, Views, write_evaluation};
+use whyslide_results::Explainer;
 
 use crate::{
-    Counter, Progress,
-    mitosis::{self, Evaluator, Model, Recipe, Start},
+    datasets::read_marked,
+    mitosis::{self, Counter, Evaluator, Model, Recipe, Start},
+    vectors::Preset,
 };
 
-/// The images of one or more datasets, with every mitosis marked.
+/// The images of one or more datasets of marked cells.
 pub struct Marked(Vec<MarkedImage>);
-
-/// Whose way to train a detector, or to fit prototypes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum Preset {
-    /// The best that we can make.
-    #[default]
-    Default,
-    /// The prototype paper's, to the letter.
-    Paper,
-}
 
 /// How to train a detector. What is left out follows from the start.
 #[derive(Clone, Default, Deserialize)]
@@ -35,11 +27,11 @@ pub struct Training {
     pub start: Option<String>,
     /// For Faster R-CNN.
     pub epochs: Option<usize>,
-    /// Of the default detector's first stage.
+    /// The steps of the default detector's first stage.
     pub finder_steps: Option<usize>,
-    /// Of its second.
+    /// The steps of its second stage.
     pub classifier_steps: Option<usize>,
-    /// At its peak.
+    /// The learning rate at its peak.
     pub learning_rate: Option<f32>,
     /// The same seed gives the same model.
     pub seed: u64,
@@ -56,11 +48,22 @@ impl Training {
         let start = self.start.as_deref().map_or(default, Start::named);
         let (model, mut recipe) = start.load(self.seed, progress)?;
         if model.is_faster_rcnn() {
-            let steps = self.finder_steps.or(self.classifier_steps);
-            ensure!(steps.is_none(), "Faster R-CNN is trained for a number of --epochs, not of steps");
-        } else {
-            ensure!(!is_paper, "the paper preset starts from a ResNet-50 or a Faster R-CNN, and --from names neither");
-            ensure!(self.epochs.is_none(), "--epochs is for --preset paper; the default detector has steps");
+            if self.finder_steps.or(self.classifier_steps).is_some() {
+                bail!(SettingError::new(
+                    "Faster R-CNN is trained in epochs, not steps: give their number",
+                    [Setting::Epochs]
+                ));
+            }
+        } else if is_paper {
+            bail!(SettingError::new(
+                "the paper preset starts from a ResNet-50 or a Faster R-CNN: name one",
+                [Setting::Start]
+            ));
+        } else if self.epochs.is_some() {
+            bail!(SettingError::new(
+                "the default detector has steps, not epochs: for those, choose the paper's",
+                [Setting::Preset]
+            ));
         }
         recipe.epochs = self.epochs.unwrap_or(recipe.epochs);
         recipe.finder_steps = self.finder_steps.unwrap_or(recipe.finder_steps);
@@ -72,13 +75,13 @@ impl Training {
 
 /// How a detector did.
 pub struct Scores {
-    /// The figures of `mitosis eval`.
+    /// Precision, recall and F1, overall and by case.
     pub evaluation: Evaluation,
     views: (Views, Explainer),
 }
 
 impl Scores {
-    /// Writes the page, the plot and the figures into a folder. Gives the page's path.
+    /// Writes the page, the plot and the results into a folder. Gives the page's path.
     pub fn save(&self, folder: &Path) -> Result<PathBuf> {
         write_evaluation(folder, &self.evaluation, &self.views.0, &self.views.1)
     }
@@ -87,25 +90,12 @@ impl Scores {
 impl Marked {
     /// Images that nobody labelled are left out, with a note.
     pub fn read(datasets: &[PathBuf], options: &MarkOptions, progress: &dyn Progress) -> Result<Self> {
-        let mut images = Vec::new();
-        for dataset in datasets {
-            let found = read_marked_images(dataset, options)?;
-            if let [first, ..] = &found.unlabelled[..] {
-                let count = found.unlabelled.len();
-                progress.note(&format!("{count} images have no labels, so they are left out; the first is {first}"));
-            }
-            images.extend(found.images);
-        }
-        Ok(Self(images))
-    }
-
-    /// In the datasets' order.
-    pub fn into_images(self) -> Vec<MarkedImage> {
-        self.0
+        read_marked(datasets, options, progress).map(Self)
     }
 
     /// Writes a model to `output`, with a library beside it. Run again, it resumes.
     pub fn train(&self, training: &Training, output: &Path, progress: &dyn Progress) -> Result<Model> {
+        mitosis::check_destinations(output)?;
         let (start, recipe) = training.load(Start::Starter, progress)?;
         mitosis::train(&self.0, start, recipe, output, progress)
     }
@@ -119,17 +109,18 @@ impl Marked {
         with_views: bool,
         progress: &dyn Progress,
     ) -> Result<Scores> {
-        let ((chosen, part), Counter { model, engine, library, seed }) = (select_split(&self.0, split)?, counter);
+        let (chosen, part) = select_split(&self.0, split)?;
         let mut evaluator = if with_views { Evaluator::with_views() } else { Evaluator::default() };
-        evaluator.score(model, engine, &chosen, progress)?;
-        let views = evaluator.views(engine, library.as_deref().filter(|_| with_views), *seed, progress)?;
-        Ok(Scores { evaluation: evaluator.evaluation(self.subject(&part), *seed)?, views })
+        evaluator.score(counter, &chosen, &self.0, progress)?;
+        let views = evaluator.views(counter, progress)?;
+        Ok(Scores { evaluation: evaluator.evaluation(self.subject(&part), counter.seed)?, views })
     }
 
     /// Scores a Faster R-CNN by the paper's rule: a hit overlaps a true box by at least half.
     pub fn score_boxes(&self, counter: &Counter, split: Option<Split>, progress: &dyn Progress) -> Result<Scores> {
-        let ((chosen, part), mut evaluator) = (select_split(&self.0, split)?, Evaluator::default());
-        evaluator.score_boxes(&counter.model, &counter.engine, &chosen, progress)?;
+        let (chosen, part) = select_split(&self.0, split)?;
+        let mut evaluator = Evaluator::default();
+        evaluator.score_boxes(counter, &chosen, &self.0, progress)?;
         let evaluation = evaluator.evaluation(self.subject(&format!("{part}, at IoU ≥ 0.5")), counter.seed)?;
         Ok(Scores { evaluation, views: (Views::default(), Explainer::Missing("Boxes were scored alone.".into())) })
     }
@@ -138,10 +129,10 @@ impl Marked {
     pub fn cross_validate(&self, folds: usize, training: &Training, progress: &dyn Progress) -> Result<Scores> {
         ensure!(folds >= 2, "cross-validation needs at least 2 folds");
         let (start, recipe) = training.load(Start::ImageNet, progress)?;
-        let evaluator = mitosis::cross_validate(&self.0, folds, &start, recipe, progress)?;
+        let subject = self.subject(&format!("{folds} folds by case"));
+        let evaluation = mitosis::cross_validate(&self.0, folds, &start, recipe, subject, progress)?;
         let explainer =
             Explainer::Missing("Each fold has a model of its own, and a library belongs to one model.".into());
-        let evaluation = evaluator.evaluation(self.subject(&format!("{folds} folds by case")), training.seed)?;
         Ok(Scores { evaluation, views: (Views::default(), explainer) })
     }
 

@@ -5,10 +5,10 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 use serde::Deserialize;
+use whyslide_job::Progress;
+use whyslide_mitosis::paper;
 use whyslide_prototypes::{Candidates, Explanation, Fidelity, Id, Library, Method, Settings, Shape, fit};
-use whyslide_review::LibraryFile;
-
-use crate::{Preset, Progress, mitosis::paper};
+use whyslide_results::LibraryFile;
 
 /// For a model about which nothing is known.
 const THRESHOLD: f32 = 0.5;
@@ -30,7 +30,8 @@ pub struct Rows<'a> {
 impl Rows<'_> {
     fn count(&self) -> Result<usize> {
         ensure!(self.length > 0 && self.features.len().is_multiple_of(self.length), "each row needs its features");
-        let (count, scores) = (self.features.len() / self.length, self.scores.map(<[f32]>::len));
+        let count = self.features.len() / self.length;
+        let scores = self.scores.map(<[f32]>::len);
         ensure!(
             scores.is_none_or(|scores| scores == count),
             "there are {count} rows, but {} scores",
@@ -44,6 +45,17 @@ impl Rows<'_> {
         self.count()?;
         Candidates::of_rows(self.features, self.length, self.scores.context("the rows have no scores")?, ids)
     }
+}
+
+/// Whose way to train a detector, or to fit prototypes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Preset {
+    /// The best that we can make.
+    #[default]
+    Default,
+    /// The prototype paper's, to the letter.
+    Paper,
 }
 
 /// How to fit [`Prototypes`].
@@ -62,9 +74,13 @@ pub struct Fitting {
 }
 
 impl Fitting {
+    pub(crate) fn method(&self) -> Method {
+        Method { paper: self.preset == Preset::Paper, kernel: self.kernel }
+    }
+
     /// With the defaults filled in.
     pub fn settings(&self) -> Settings {
-        let method = Method { paper: self.preset == Preset::Paper, kernel: self.kernel };
+        let method = self.method();
         let threshold = self.threshold.unwrap_or(if method.paper { paper::THRESHOLD } else { THRESHOLD });
         let floor = self.floor.or(paper::floor_under(threshold).filter(|_| method.paper));
         Settings { seed: self.seed, ..method.settings(threshold, floor.unwrap_or(threshold * FLOOR_SHARE)) }
@@ -91,7 +107,7 @@ pub struct Prototypes(LibraryFile);
 impl Prototypes {
     /// Chooses the examples and their weights.
     pub fn fit(candidates: &Candidates, fitting: Fitting) -> Result<Self> {
-        Ok(Self(LibraryFile { library: fit(candidates, &fitting.settings())?.library, examples: None }))
+        LibraryFile::new(fit(candidates, &fitting.settings())?.library, None).map(Self)
     }
 
     /// Opens any library, also one of cells.
@@ -112,7 +128,8 @@ impl Prototypes {
 
     /// One for each row. Without scores, the targets are NaN.
     pub fn explain(&self, rows: Rows, progress: &dyn Progress) -> Result<Vec<Explanation>> {
-        let (count, library) = (rows.count()?, self.library());
+        let count = rows.count()?;
+        let library = self.library();
         let explain = |row: usize| {
             let score = rows.scores.map_or(0., |scores| scores[row]);
             ensure!((0.0..=1.).contains(&score), "row {row}: its score is {score}, not between 0 and 1");

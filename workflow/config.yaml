@@ -7,6 +7,7 @@ prototypes: null
 threshold: null
 area: null
 region_class: []
+exclude_class: []
 mpp: null
 seed: 0
 

@@ -3,9 +3,13 @@ use std::path::PathBuf;
 use anyhow::Result;
 use pyo3::prelude::*;
 use pythonize::pythonize;
-use whyslide::{Lesson, Outcome, Truth, dataset::Split, review, slide::Point};
+use whyslide::{Outcome, Sample, Truth, dataset::Split, slide::Point};
 
-use crate::{errors::exception, image::Image, jobs::run};
+use crate::{
+    errors::{describe, exception},
+    image::Image,
+    jobs::run,
+};
 
 pub fn split(name: Option<&str>) -> PyResult<Option<Split>> {
     name.map(str::parse).transpose().map_err(exception)
@@ -22,7 +26,7 @@ enum Known {
 struct Entry(Py<Image>, Known, Option<String>, Option<String>);
 
 impl Entry {
-    fn lesson(self) -> PyResult<Lesson> {
+    fn sample(self) -> PyResult<Sample> {
         let points = |places: Vec<[f64; 2]>| places.into_iter().map(|[x, y]| Point { x, y }).collect();
         let truth = match self.1 {
             Known::Label(class, mask) => Truth::Label { class, mask: mask.map(|mask| mask.get().0.clone()) },
@@ -30,7 +34,7 @@ impl Entry {
                 Truth::Marks { mitoses: points(mitoses), lookalikes: points(lookalikes) }
             }
         };
-        Ok(Lesson { image: self.0.get().0.clone(), truth, case: self.2, split: split(self.3.as_deref())? })
+        Ok(Sample { image: self.0.get().0.clone(), truth, case: self.2, split: split(self.3.as_deref())? })
     }
 }
 
@@ -41,8 +45,8 @@ pub struct ScratchDataset(Option<whyslide::ScratchDataset>);
 impl ScratchDataset {
     #[new]
     fn new(py: Python, entries: Vec<Entry>) -> PyResult<Self> {
-        let lessons = entries.into_iter().map(Entry::lesson).collect::<PyResult<Vec<_>>>()?;
-        run(py, move |_| whyslide::ScratchDataset::of(&lessons)).map(Some).map(Self)
+        let samples = entries.into_iter().map(Entry::sample).collect::<PyResult<Vec<_>>>()?;
+        run(py, move |_| whyslide::ScratchDataset::of(&samples)).map(Some).map(Self)
     }
 
     fn path(&self) -> Option<PathBuf> {
@@ -56,11 +60,11 @@ impl ScratchDataset {
 
 /// For each input of a batch that failed, its name and the cause.
 pub fn failures<T>(outcomes: Result<Vec<Outcome<T>>>) -> Result<Vec<String>> {
-    let failure = |Outcome { input, result, .. }| Some(format!("{input}: {:#}", result.err()?));
+    let failure = |Outcome { input, result, .. }| Some(format!("{input}: {}", describe(&result.err()?)));
     Ok(outcomes?.into_iter().filter_map(failure).collect())
 }
 
 #[pyfunction]
 pub fn merge(py: Python<'_>, results: PathBuf) -> PyResult<Bound<'_, PyAny>> {
-    Ok(pythonize(py, &run(py, move |_| review::merge(&results))?)?)
+    Ok(pythonize(py, &run(py, move |progress| whyslide::merge(&results, progress))?)?)
 }

@@ -3,21 +3,15 @@
 use std::io;
 
 use pyo3::{exceptions::PyValueError, prelude::*};
+use whyslide::{Setting, describe_error};
 
-/// Options that messages name, and that are keyword arguments here.
-const OPTIONS: [(&str, &str); 11] = [
-    ("--override-mpp", "override_mpp=True"),
-    ("--mpp", "mpp="),
-    ("--region-class", "region_class="),
-    ("--mitosis-class", "mitosis_class="),
-    ("--lookalike-class", "lookalike_class="),
-    ("--ignore-class", "ignore_class="),
-    ("--positive", "positive="),
-    ("--images", "images="),
-    ("--split", "split="),
-    ("--epochs", "epochs="),
-    ("--from", "start="),
-];
+/// Words an error, with each setting as its keyword argument.
+pub fn describe(error: &anyhow::Error) -> String {
+    describe_error(error, |setting| match setting {
+        Setting::OverrideMpp => "override_mpp=True".into(),
+        other => format!("{}=", other.name()),
+    })
+}
 
 /// An `OSError` of the right kind where the system refused something, and otherwise a `ValueError`.
 pub fn exception(error: anyhow::Error) -> PyErr {
@@ -25,9 +19,7 @@ pub fn exception(error: anyhow::Error) -> PyErr {
         Ok(raised_in_python) => return raised_in_python,
         Err(error) => error,
     };
-    let reword =
-        |text: String, (flag, keyword): &(&str, &str)| text.replace(&format!(" {flag}"), &format!(" {keyword}"));
-    let message = OPTIONS.iter().fold(format!("{error:#}"), reword);
+    let message = describe(&error);
     let mut refusals = error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>());
     match refusals.find(|refusal| refusal.raw_os_error().is_some()) {
         Some(refusal) => io::Error::new(refusal.kind(), message).into(),

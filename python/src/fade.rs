@@ -2,7 +2,7 @@ use anyhow::Result;
 use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray2};
 use pyo3::prelude::*;
 use whyslide::{
-    Samples,
+    PixelArray,
     fade::{self, Embedding},
     slide::encode_png,
 };
@@ -65,7 +65,7 @@ impl FadeMap {
         run_briefly(py, || {
             let fade::Image { width, height, values } = self.map.painted_on(&self.image);
             let bytes: Vec<u8> = values.into_iter().map(|value| value as u8).collect();
-            encode_png(&Samples::Bytes(&bytes).pixels(&[height, width, 3])?)
+            encode_png(&PixelArray::Bytes(&bytes).pixels(&[height, width, 3])?)
         })
     }
 }

@@ -4,7 +4,7 @@ use numpy::{IntoPyArray, PyArray3, PyReadonlyArrayDyn, PyUntypedArrayMethods, nd
 use pyo3::prelude::*;
 use pythonize::pythonize;
 use whyslide::{
-    Samples, dataset,
+    PixelArray, dataset,
     slide::{GivenScale, Point, RgbImage, encode_png, inspect},
 };
 
@@ -49,15 +49,19 @@ impl Image {
     #[staticmethod]
     fn from_array(py: Python, array: Array, mpp: Option<f64>) -> PyResult<Self> {
         let (samples, shape) = match &array {
-            Array::Bytes(array) => (Samples::Bytes(array.as_slice()?), array.shape()),
-            Array::Words(array) => (Samples::Words(array.as_slice()?), array.shape()),
-            Array::Floats(array) => (Samples::Floats(array.as_slice()?), array.shape()),
+            Array::Bytes(array) => (PixelArray::Bytes(array.as_slice()?), array.shape()),
+            Array::Words(array) => (PixelArray::Words(array.as_slice()?), array.shape()),
+            Array::Floats(array) => (PixelArray::Floats(array.as_slice()?), array.shape()),
         };
         run_briefly(py, || whyslide::Image::from_pixels(samples.pixels(shape)?, mpp)).map(Self)
     }
 
     fn path(&self) -> Option<&Path> {
         self.0.path()
+    }
+
+    fn given_scale(&self) -> (Option<f64>, bool) {
+        (self.0.given_scale().mpp, self.0.given_scale().overrides)
     }
 
     fn size(&self) -> (u32, u32) {

@@ -3,7 +3,7 @@
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
     sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
+        Arc, Mutex,
         atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
         mpsc::{Receiver, RecvTimeoutError, Sender, channel},
     },
@@ -17,8 +17,9 @@ use pyo3::{
 };
 use rayon::ThreadPool;
 use whyslide::{DeviceChoice, Progress};
+use whyslide_job::locked;
 
-use crate::errors::exception;
+use crate::errors::{describe, exception};
 
 const TICK: Duration = Duration::from_millis(100);
 /// A job that has not reported by then is left to end at its next report.
@@ -32,10 +33,6 @@ struct Threads {
 
 static THREADS: Mutex<Threads> = Mutex::new(Threads { count: None, pool: None });
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl Threads {
     fn start(&mut self, count: Option<usize>) -> PyResult<Arc<ThreadPool>> {
         let pool = Arc::new(whyslide::thread_pool(count).map_err(exception)?);
@@ -48,7 +45,7 @@ impl Threads {
 }
 
 fn pool() -> PyResult<Arc<ThreadPool>> {
-    let threads = &mut *lock(&THREADS);
+    let threads = &mut *locked(&THREADS);
     match &threads.pool {
         Some((process, pool)) if *process == std::process::id() => Ok(pool.clone()),
         _ => threads.start(threads.count),
@@ -57,7 +54,7 @@ fn pool() -> PyResult<Arc<ThreadPool>> {
 
 #[pyfunction]
 pub fn set_threads(count: Option<usize>) -> PyResult<()> {
-    lock(&THREADS).start(count).map(drop)
+    locked(&THREADS).start(count).map(drop)
 }
 
 #[pyfunction]
@@ -73,7 +70,7 @@ pub fn use_device(py: Python, name: &str) -> PyResult<Option<&'static str>> {
 
 /// What a job and its caller share.
 #[derive(Default)]
-struct Board {
+struct JobStatus {
     /// Its name, its steps and its status.
     stage: Mutex<(String, usize, String)>,
     done: AtomicUsize,
@@ -86,30 +83,34 @@ enum Event<T> {
 }
 
 struct Reporter<T> {
-    board: Arc<Board>,
+    shared: Arc<JobStatus>,
     events: Sender<Event<T>>,
 }
 
 impl<T: Send> Progress for Reporter<T> {
     fn begin(&self, stage: &str, steps: usize) {
-        *lock(&self.board.stage) = (stage.into(), steps, String::new());
-        self.board.done.store(0, Relaxed);
+        *locked(&self.shared.stage) = (stage.into(), steps, String::new());
+        self.shared.done.store(0, Relaxed);
         self.advance(0);
     }
 
     fn advance(&self, steps: usize) {
-        self.board.done.fetch_add(steps, Relaxed);
-        if self.board.is_stopped.load(Relaxed) {
+        self.shared.done.fetch_add(steps, Relaxed);
+        if self.shared.is_stopped.load(Relaxed) {
             whyslide::stop();
         }
     }
 
     fn status(&self, text: &str) {
-        lock(&self.board.stage).2 = text.into();
+        locked(&self.shared.stage).2 = text.into();
     }
 
     fn note(&self, text: &str) {
         self.events.send(Event::Note(text.into())).ok();
+    }
+
+    fn describe(&self, error: &anyhow::Error) -> String {
+        describe(error)
     }
 }
 
@@ -122,12 +123,12 @@ fn guarded<T>(job: impl FnOnce() -> Result<T>) -> PyResult<T> {
 
 /// `start` sets the job going; this then waits for it.
 fn watch<T: Send>(start: impl FnOnce(Reporter<T>)) -> PyResult<T> {
-    let (board, (sender, events)) = (Arc::new(Board::default()), channel());
-    start(Reporter { board: board.clone(), events: sender });
+    let (shared, (sender, events)) = (Arc::new(JobStatus::default()), channel());
+    start(Reporter { shared: shared.clone(), events: sender });
     let mut display = None;
-    let result = follow(&board, &events, &mut display);
+    let result = follow(&shared, &events, &mut display);
     if result.is_err() {
-        board.is_stopped.store(true, Relaxed);
+        shared.is_stopped.store(true, Relaxed);
         let deadline = Instant::now() + TIME_TO_STOP;
         while events.recv_timeout(deadline.saturating_duration_since(Instant::now())).is_ok() {}
     }
@@ -137,7 +138,7 @@ fn watch<T: Send>(start: impl FnOnce(Reporter<T>)) -> PyResult<T> {
     result
 }
 
-fn follow<T>(board: &Board, events: &Receiver<Event<T>>, display: &mut Option<Py<PyAny>>) -> PyResult<T> {
+fn follow<T>(shared: &JobStatus, events: &Receiver<Event<T>>, display: &mut Option<Py<PyAny>>) -> PyResult<T> {
     loop {
         let note = match events.recv_timeout(TICK) {
             Ok(Event::End(result)) => return result,
@@ -145,7 +146,7 @@ fn follow<T>(board: &Board, events: &Receiver<Event<T>>, display: &mut Option<Py
             Err(RecvTimeoutError::Timeout) => None,
             Err(RecvTimeoutError::Disconnected) => unreachable!("a job always sends its end"),
         };
-        let (stage, steps, status) = lock(&board.stage).clone();
+        let (stage, steps, status) = locked(&shared.stage).clone();
         Python::attach(|py| {
             py.check_signals()?;
             let display = match display {
@@ -154,7 +155,7 @@ fn follow<T>(board: &Board, events: &Receiver<Event<T>>, display: &mut Option<Py
             };
             match note {
                 Some(text) => display.call_method1(py, "note", (text,)).map(drop),
-                None => display.call_method1(py, "show", (stage, board.done.load(Relaxed), steps, status)).map(drop),
+                None => display.call_method1(py, "show", (stage, shared.done.load(Relaxed), steps, status)).map(drop),
             }
         })?;
     }

@@ -27,7 +27,7 @@ mod _native {
         fade::FadeMap,
         image::{Image, paint},
         jobs::{set_threads, use_device},
-        mitosis::{Count, Counter, Marked, Scores},
+        mitosis::{Counter, Findings, Marked, Scores},
         prototypes::Prototypes,
         regions::{Map, RegionModel, RegionScores},
     };

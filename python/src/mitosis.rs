@@ -3,17 +3,32 @@ use std::{path::PathBuf, sync::Arc};
 use numpy::{PyArray1, PyArray2, PyArrayMethods};
 use pyo3::prelude::*;
 use pythonize::pythonize;
-use whyslide::{Cohort, CounterOptions, Limit, dataset::MarkOptions, slide::encode_png};
+use whyslide::{
+    Cohort, Count, CounterOptions, RegionOfInterest,
+    dataset::{MarkOptions, RegionClasses},
+    results::{self, Job},
+    slide::encode_png,
+};
 
 use crate::{
     datasets::{self, failures},
     errors::options,
     image::{Image, Scale},
-    jobs::run,
+    jobs::{run, run_briefly},
 };
 
-fn limit(region: Option<PathBuf>, classes: Vec<String>) -> Option<Limit> {
-    region.map(|path| Limit { path, classes })
+/// `region_class` and `exclude_class`.
+#[derive(FromPyObject)]
+struct Classes(Vec<String>, Vec<String>);
+
+impl From<Classes> for RegionClasses {
+    fn from(Classes(include, exclude): Classes) -> Self {
+        Self { include, exclude }
+    }
+}
+
+fn region_of_interest(path: Option<PathBuf>, classes: Classes) -> Option<RegionOfInterest> {
+    path.map(|path| RegionOfInterest { path, classes: classes.into() })
 }
 
 #[pyclass(frozen, module = "whyslide._native")]
@@ -35,12 +50,25 @@ impl Counter {
     }
 
     fn settings<'py>(&self, py: Python<'py>) -> PyResult<(&str, Bound<'py, PyAny>)> {
-        Ok((&self.0.engine().model, pythonize(py, &self.0.engine().settings())?))
+        Ok((self.0.model(), pythonize(py, &self.0.settings())?))
     }
 
-    fn count(&self, py: Python, image: &Image, region: Option<PathBuf>, classes: Vec<String>) -> PyResult<Count> {
-        let (counter, image, limit) = (self.0.clone(), image.0.clone(), limit(region, classes));
-        run(py, move |progress| Ok(Count(counter.count(&image, limit.as_ref(), progress)?.into())))
+    fn count(&self, py: Python, image: &Image, region: Option<PathBuf>, classes: Classes) -> PyResult<Findings> {
+        let counter = self.0.clone();
+        let image = image.0.clone();
+        let region = region_of_interest(region, classes);
+        run(py, move |progress| Ok(Findings(counter.count(&image, region.as_ref(), progress)?.findings)))
+    }
+
+    fn png(&self, py: Python, findings: &Findings, image: &Image) -> PyResult<Vec<u8>> {
+        let count = Count::new(findings.0.clone(), image.0.clone(), self.0.clone());
+        run(py, move |_| encode_png(&count.picture()?))
+    }
+
+    /// Gives the report's path.
+    fn save(&self, py: Python, findings: &Findings, image: &Image, results: PathBuf) -> PyResult<PathBuf> {
+        let count = Count::new(findings.0.clone(), image.0.clone(), self.0.clone());
+        run(py, move |progress| Ok(count.save(&results, progress)?.report(Job::Mitoses)))
     }
 
     fn count_files(
@@ -50,11 +78,12 @@ impl Counter {
         results: PathBuf,
         scale: Scale,
         region: Option<PathBuf>,
-        classes: Vec<String>,
+        classes: Classes,
     ) -> PyResult<Vec<String>> {
-        let (counter, limit) = (self.0.clone(), limit(region, classes));
+        let counter = self.0.clone();
+        let region = region_of_interest(region, classes);
         run(py, move |progress| {
-            failures(counter.count_files(&inputs, scale.into(), limit.as_ref(), &results, progress))
+            failures(counter.count_files(&inputs, scale.into(), region.as_ref(), &results, progress))
         })
     }
 
@@ -64,38 +93,49 @@ impl Counter {
         sheet: PathBuf,
         results: PathBuf,
         scale: Scale,
-        classes: Vec<String>,
+        classes: Classes,
     ) -> PyResult<Vec<String>> {
         let counter = self.0.clone();
         run(py, move |progress| {
-            failures(Cohort::from_sheet(&sheet, scale.into(), &classes)?.detect(&counter, &results, progress))
+            failures(Cohort::from_sheet(&sheet, scale.into(), &classes.into())?.detect(&counter, &results, progress))
         })
     }
 }
 
 #[pyclass(frozen, module = "whyslide._native")]
-pub struct Count(Arc<whyslide::Count>);
+pub struct Findings(results::Findings);
 
 type Figures<'py> = (Bound<'py, PyArray2<f64>>, Bound<'py, PyArray1<f32>>, Bound<'py, PyArray2<f32>>);
 
 #[pymethods]
-impl Count {
-    fn record<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        Ok(pythonize(py, &self.0.findings.record)?)
+impl Findings {
+    #[new]
+    fn new(py: Python, file: &[u8]) -> PyResult<Self> {
+        run_briefly(py, || results::Findings::decode(file)).map(Self)
     }
 
-    fn accepted(&self) -> usize {
-        self.0.findings.accepted().len()
+    /// What pickle passes to the constructor.
+    fn __getnewargs__(&self, py: Python) -> PyResult<(Vec<u8>,)> {
+        Ok((run_briefly(py, || self.0.encode())?,))
+    }
+
+    fn record<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        Ok(pythonize(py, &self.0.record)?)
+    }
+
+    fn called(&self) -> usize {
+        self.0.called().len()
     }
 
     fn warning(&self) -> Option<&str> {
-        self.0.findings.record.warning.as_deref()
+        self.0.record.warning.as_deref()
     }
 
     /// Places, scores and features.
     fn figures<'py>(&self, py: Python<'py>) -> PyResult<Figures<'py>> {
-        let figures = &self.0.findings.figures;
-        let (count, length) = (figures.len(), figures.first().map_or(0, |figure| figure.features.len()));
+        let figures = &self.0.figures;
+        let count = figures.len();
+        let length = figures.first().map_or(0, |figure| figure.features.len());
         Ok((
             PyArray1::from_iter(py, figures.iter().flat_map(|figure| [figure.at.x, figure.at.y]))
                 .reshape([count, 2])?,
@@ -103,17 +143,6 @@ impl Count {
             PyArray1::from_iter(py, figures.iter().flat_map(|figure| figure.features.clone()))
                 .reshape([count, length])?,
         ))
-    }
-
-    fn png(&self, py: Python) -> PyResult<Vec<u8>> {
-        let count = self.0.clone();
-        run(py, move |_| encode_png(&count.picture()?))
-    }
-
-    /// Gives the report's path.
-    fn save(&self, py: Python, results: PathBuf) -> PyResult<PathBuf> {
-        let count = self.0.clone();
-        run(py, move |progress| Ok(count.save(&results, progress)?.report()))
     }
 }
 
@@ -157,7 +186,7 @@ pub struct Scores(Arc<whyslide::Scores>);
 
 #[pymethods]
 impl Scores {
-    fn figures<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+    fn values<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         Ok(pythonize(py, &self.0.evaluation)?)
     }
 

@@ -4,10 +4,11 @@ use numpy::{PyArray1, PyArray2, PyArrayMethods};
 use pyo3::prelude::*;
 use pythonize::pythonize;
 use whyslide::{
+    Input,
     dataset::BagOptions,
     regions::{self, Mapper, Model, Recipe, RuleChoice, Subject, Training},
-    review::{Exhibit, RegionEvaluation, write_region_evaluation},
-    slide::image_files,
+    report::{Exhibit, RegionEvaluation, write_region_evaluation},
+    results::Job,
 };
 
 use crate::{
@@ -75,7 +76,7 @@ impl RegionModel {
     fn map_files(&self, py: Python, inputs: Vec<PathBuf>, results: PathBuf, scale: Scale) -> PyResult<Vec<String>> {
         let mapper = self.mapper.clone();
         run(py, move |progress| {
-            failures(regions::map(&image_files(&inputs, &|_| false)?, scale.into(), &mapper, &results, false, progress))
+            failures(regions::map(&Input::search(&inputs, scale.into())?, &mapper, &results, progress))
         })
     }
 
@@ -110,6 +111,17 @@ type Patches<'py> = (Bound<'py, PyArray2<f32>>, Bound<'py, PyArray2<bool>>);
 
 #[pymethods]
 impl Map {
+    /// From what `state` gave.
+    #[new]
+    fn new(py: Python, state: &Bound<PyAny>, image: &Image, model: &RegionModel) -> PyResult<Self> {
+        let patches = options(state)?;
+        run_briefly(py, || Ok(Self(regions::Map::new(patches, &image.0, model.mapper.clone())?.into())))
+    }
+
+    fn state<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        Ok(pythonize(py, &self.0.patches)?)
+    }
+
     fn verdict(&self) -> Option<&str> {
         self.0.verdict()
     }
@@ -128,7 +140,7 @@ impl Map {
     /// Gives the report's path.
     fn save(&self, py: Python, results: PathBuf) -> PyResult<PathBuf> {
         let map = self.0.clone();
-        run(py, move |_| Ok(map.save(&results)?.report()))
+        run(py, move |_| Ok(map.save(&results)?.report(Job::Regions)))
     }
 }
 
@@ -137,7 +149,7 @@ pub struct RegionScores(Arc<(RegionEvaluation, Vec<Exhibit>)>);
 
 #[pymethods]
 impl RegionScores {
-    fn figures<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+    fn values<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         Ok(pythonize(py, &self.0.0)?)
     }
 

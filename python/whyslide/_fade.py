@@ -1,3 +1,4 @@
+import functools
 import itertools
 import sys
 from collections.abc import Callable, Iterator
@@ -25,12 +26,16 @@ class FadeMap:
     """How much each patch of an image matters to a model. The arrays start with rows × columns of patches."""
 
     def __init__(self, native: _native.FadeMap) -> None:
-        self._native, (self._rectangles, scores, shapes) = native, native.patches()
+        self._png: Callable[[], bytes] = native.png
+        self._rectangles, scores, shapes = native.patches()
         self.scores: NDArray[np.float32] = scores.reshape(-1, native.columns())
         #: The values of t, from 0 (all fill) to 1 (the patch as it is).
         self.levels: list[float] = native.levels()
         #: Each patch's shape function: the target, or the distance that the outputs moved, at each level.
         self.shapes: NDArray[np.float32] = shapes.reshape(*self.scores.shape, -1)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_png": functools.partial(bytes, self.png())}
 
     def to_pandas(self) -> "pandas.DataFrame":
         """A row for each patch: `x`, `y`, `width`, `height` and `score`."""
@@ -42,7 +47,7 @@ class FadeMap:
 
     def png(self) -> bytes:
         """The image in grey: blue where the score is positive, orange where it is negative."""
-        return self._native.png()
+        return self._png()
 
     _repr_png_ = png
 

@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from . import _native
 from ._convert import Names, Paths, StrPath, names, paths, plain_options, table, warn
 from ._datasets import MarkedImage, Split, on_disk
+from ._deferred import Deferred
 from ._results import Evaluation, Report, Results, finished, scratch_folder
-from ._slide import ImageLike, native_image
+from ._slide import ImageLike, deferred_image, native_image
 
 if TYPE_CHECKING:
     import pandas
@@ -92,21 +93,25 @@ class Hotspot:
 class Count:
     """The mitoses in one image, unreviewed. The arrays hold every candidate, borderline ones too, best first."""
 
-    def __init__(self, native: _native.Count) -> None:
-        self._native = native
+    def __init__(
+        self, findings: _native.Findings, image: Deferred[_native.Image], counter: Deferred[_native.Counter]
+    ) -> None:
+        self._findings = findings
+        self._image = image
+        self._counter = counter
 
     @cached_property
     def _figures(self) -> tuple[NDArray[np.float64], NDArray[np.float32], NDArray[np.float32]]:
-        return self._native.figures()
+        return self._findings.figures()
 
     @cached_property
     def record(self) -> dict[str, Any]:
         """The model's hash, the settings and any warning, as in `mitoses.json`."""
-        return self._native.record()
+        return self._findings.record()
 
     @property
     def mitoses(self) -> int:
-        return self._native.accepted()
+        return self._findings.called()
 
     @property
     def tissue_mm2(self) -> float:
@@ -142,9 +147,9 @@ class Count:
     def save(self, results: StrPath) -> Path:
         """Adds this to a folder of results, which `whyslide view` opens. Gives the report's path.
 
-        All results there are explained again, so for many files use `Detector.detect_files`.
+        Each call reads the folder's other results, so for many files use `Detector.detect_files`.
         """
-        return self._native.save(results)
+        return self._counter.get().save(self._findings, self._image.get(), results)
 
     def report(self) -> Report:
         """The page with each figure's explanation."""
@@ -160,7 +165,7 @@ class Count:
 
     def png(self) -> bytes:
         """The image with each call ringed and the hotspot framed, above the hotspot's strongest calls."""
-        return self._native.png()
+        return self._counter.get().png(self._findings, self._image.get())
 
     _repr_png_ = png
 
@@ -211,15 +216,18 @@ class Detector:
         override_mpp: bool = False,
         region: Any = None,
         region_class: Names = (),
+        exclude_class: Names = (),
     ) -> Count:
         """Counts in one slide, file or array.
 
         `region` limits that to polygons: a path as for `--region`, GeoJSON as a `dict`, or a Shapely geometry.
         """
+        opened = native_image(image, mpp, override_mpp)
         with _region_file(region) as file:
-            count = self._native.count(native_image(image, mpp, override_mpp), file, names(region_class))
-        warn([count.warning()])
-        return Count(count)
+            findings = self._native.count(opened, file, (names(region_class), names(exclude_class)))
+        warn([findings.warning()])
+        counter = Deferred(self._native, lambda: (_native.Counter, self._arguments))
+        return Count(findings, deferred_image(opened), counter)
 
     def detect_files(
         self,
@@ -230,10 +238,11 @@ class Detector:
         override_mpp: bool = False,
         region: StrPath | None = None,
         region_class: Names = (),
+        exclude_class: Names = (),
     ) -> Results:
         """`whyslide mitosis detect`. A bad input is a warning and a failed row; a second call resumes."""
-        scale = (mpp, override_mpp)
-        return finished(results, self._native.count_files(paths(inputs), results, scale, region, names(region_class)))
+        classes = (names(region_class), names(exclude_class))
+        return finished(results, self._native.count_files(paths(inputs), results, (mpp, override_mpp), region, classes))
 
     def detect_cohort(
         self,
@@ -243,9 +252,11 @@ class Detector:
         mpp: float | None = None,
         override_mpp: bool = False,
         region_class: Names = (),
+        exclude_class: Names = (),
     ) -> Results:
         """`whyslide cohort detect`: as `detect_files`, with each slide's scale and region from a sample sheet."""
-        return finished(results, self._native.count_cohort(sheet, results, (mpp, override_mpp), names(region_class)))
+        classes = (names(region_class), names(exclude_class))
+        return finished(results, self._native.count_cohort(sheet, results, (mpp, override_mpp), classes))
 
     def evaluate(
         self,

@@ -1,5 +1,5 @@
-from collections.abc import Iterable, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, overload
 
 import numpy as np
@@ -39,7 +39,8 @@ class Explanations(Sequence[list[Contribution]]):
     """For each row, the few prototypes that account for its score, strongest first; none where none reaches it."""
 
     def __init__(self, native: _native.Prototypes, columns: dict[str, NDArray[Any]]) -> None:
-        self._native, self._columns = native, columns
+        self._library: Callable[[], dict[str, Any]] = native.library
+        self._columns = columns
         #: f: the model's scores, transformed so that the threshold is 0. NaN if they were not given.
         self.targets: NDArray[np.float64] = columns["targets"]
         #: f̂: what all prototypes add up to.
@@ -47,9 +48,12 @@ class Explanations(Sequence[list[Contribution]]):
         #: The estimates as scores. NaN where no prototype reaches.
         self.estimated_scores: NDArray[np.float32] = columns["estimated_scores"]
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_library": partial(dict, self._library())}
+
     @cached_property
     def _parts(self) -> list[Contribution]:
-        ids = [prototype["id"] for prototype in self._native.library()["prototypes"]]
+        ids = [prototype["id"] for prototype in self._library()["prototypes"]]
         pairs = zip(self._columns["prototypes"].tolist(), self._columns["weights"].tolist(), strict=True)
         return [Contribution(ids[prototype], weight) for prototype, weight in pairs]
 

@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from . import _native
 from ._convert import Paths, StrPath, paths, plain_options, warn
 from ._datasets import LabelledImage, Split, on_disk
+from ._deferred import Deferred
 from ._fade import Direction, Fill, Summary
 from ._results import Evaluation, Report, Results, file_of, finished, opened, scratch_folder
-from ._slide import ImageLike, native_image
+from ._slide import ImageLike, deferred_image, native_image
 
 if TYPE_CHECKING:
     import pandas
@@ -61,15 +62,17 @@ class _Files(NamedTuple):
     report: Report
 
 
+def _restored_map(state: dict[str, Any], image: Deferred[_native.Image], model: "RegionModel") -> _native.Map:
+    return _native.Map(state, image.get(), model._native)
+
+
 class RegionMap:
     """A region model's scores for one image. The arrays have a value for each patch, as rows × columns."""
 
-    def __init__(self, native: _native.Map) -> None:
-        self._native = native
-
-    @cached_property
-    def _patches(self) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
-        return self._native.patches()
+    def __init__(self, native: _native.Map, image: Deferred[_native.Image], model: "RegionModel") -> None:
+        self._map = Deferred(native, lambda: (_restored_map, (native.state(), image, model)))
+        self._patches = native.patches()
+        self._verdict = native.verdict()
 
     @cached_property
     def _files(self) -> _Files:
@@ -91,7 +94,7 @@ class RegionMap:
     @property
     def verdict(self) -> str | None:
         """The image's class; `None` for one far larger than the training images."""
-        return self._native.verdict()
+        return self._verdict
 
     @property
     def record(self) -> dict[str, Any]:
@@ -111,7 +114,7 @@ class RegionMap:
 
     def save(self, results: StrPath) -> Path:
         """Adds this to a folder of results, which `whyslide view` opens. Gives the report's path."""
-        return self._native.save(results)
+        return self._map.get().save(results)
 
     def report(self) -> Report:
         return self._files.report
@@ -178,9 +181,10 @@ class RegionModel:
 
     def map(self, image: ImageLike, mpp: float | None = None, *, override_mpp: bool = False) -> RegionMap:
         """Scores every patch of one slide, file or array."""
-        found = self._native.map(native_image(image, mpp, override_mpp))
+        opened = native_image(image, mpp, override_mpp)
+        found = self._native.map(opened)
         warn([found.warning()])
-        return RegionMap(found)
+        return RegionMap(found, deferred_image(opened), self)
 
     def map_files(
         self, inputs: Paths, results: StrPath, *, mpp: float | None = None, override_mpp: bool = False

@@ -3,6 +3,7 @@
 import html
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -53,7 +54,12 @@ class Results:
 
     def __init__(self, folder: StrPath) -> None:
         self.folder = Path(folder)
-        self.rows: list[dict[str, Any]] = _native.merge(folder)
+        summary = _native.merge(folder)
+        self.rows: list[dict[str, Any]] = summary["rows"]
+        #: The rows of `annotations.csv`: one for each named outline or TMA core.
+        self.annotations: list[dict[str, Any]] = summary["annotations"]
+        #: Why the rows should not be compared with each other.
+        self.warnings: list[str] = summary["warnings"]
 
     @property
     def failed(self) -> list[dict[str, Any]]:
@@ -73,23 +79,36 @@ def finished(folder: StrPath, failures: list[str]) -> Results:
     return results
 
 
+def _write_files(files: dict[str, bytes], page: str, folder: StrPath) -> Path:
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    for name, contents in files.items():
+        Path(folder, name).write_bytes(contents)
+    return Path(folder, page)
+
+
 class Evaluation(Mapping[str, Any]):
     """How a model did, under the keys of `eval --json`, such as `evaluation["f1"]` or `evaluation["patch_auc"]`."""
 
     def __init__(self, native: _native.Scores | _native.RegionScores) -> None:
-        self._native = native
-        self._figures = native.figures()
+        self._save: Callable[[StrPath], Path] = native.save
+        self._values = native.values()
         overlap = [warning["message"] for warning in self["overlap"]]
         warn([*overlap, *self.get("caveats", ()), *(f"left out {cause}" for cause in self.get("failed", ()))], depth=2)
 
+    def __getstate__(self) -> dict[str, Any]:
+        with scratch_folder() as folder:
+            page = self.save(folder).name
+            files = {file.name: file.read_bytes() for file in folder.iterdir()}
+        return vars(self) | {"_save": partial(_write_files, files, page)}
+
     def __getitem__(self, key: str) -> Any:
-        return self._figures[key]
+        return self._values[key]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._figures)
+        return iter(self._values)
 
     def __len__(self) -> int:
-        return len(self._figures)
+        return len(self._values)
 
     def _rows(self) -> tuple[str, dict[str, dict[str, Any]]]:
         if "cases" in self:
@@ -97,19 +116,19 @@ class Evaluation(Mapping[str, Any]):
         return "method", {f"baseline: {name}": row for name, row in self["baselines"].items()}
 
     def to_pandas(self) -> "pandas.DataFrame":
-        """The overall figures, above each case's (for mitoses) or each baseline's (for regions)."""
+        """The overall scores, above each case's (for mitoses) or each baseline's (for regions)."""
         kind, rows = self._rows()
         overall = {key: self[key] for key in next(iter(rows.values()))}
         return table([overall, *rows.values()], index=[self.get("method", "all"), *rows]).rename_axis(kind)
 
     def save(self, folder: StrPath) -> Path:
         """Writes the page with its plots, as `eval -o` does. Gives the page's path."""
-        return self._native.save(folder)
+        return self._save(folder)
 
     def __repr__(self) -> str:
         keys = ("precision", "recall", "f1", "bag_auc", "bag_accuracy", "patch_auc", "patch_f1")
-        figures = ", ".join(f"{key} {self[key]:.3f}" for key in keys if self.get(key) is not None)
-        return f"<Evaluation of {self['subject']}: {figures}>"
+        scores = ", ".join(f"{key} {self[key]:.3f}" for key in keys if self.get(key) is not None)
+        return f"<Evaluation of {self['subject']}: {scores}>"
 
     def _repr_html_(self) -> str:
         with scratch_folder() as folder:

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _native
 from ._convert import StrPath, pixels
+from ._deferred import Deferred, Recipe
 
 
 class Slide:
@@ -21,6 +22,12 @@ class Slide:
 
     def __init__(self, source: StrPath | ArrayLike, mpp: float | None = None, *, override_mpp: bool = False) -> None:
         self._native = native_image(source, mpp, override_mpp)
+
+    def __getstate__(self) -> Deferred[_native.Image]:
+        return deferred_image(self._native)
+
+    def __setstate__(self, image: Deferred[_native.Image]) -> None:
+        self._native = image.get()
 
     @property
     def path(self) -> Path | None:
@@ -75,3 +82,12 @@ def native_image(image: ImageLike, mpp: float | None = None, override_mpp: bool 
     if isinstance(image, str | os.PathLike):
         return _native.Image.open(image, (mpp, override_mpp))
     return _native.Image.from_array(pixels(image), mpp)
+
+
+def deferred_image(image: _native.Image) -> Deferred[_native.Image]:
+    """Pickled as its path, or as its pixels if it has none."""
+
+    def recipe() -> Recipe[_native.Image]:
+        return native_image, (image.path() or image.read((0, 0), image.size(), None), *image.given_scale())
+
+    return Deferred(image, recipe)

@@ -6,13 +6,13 @@ use serde_json::json;
 use whyslide_store::write_whole_if_absent;
 
 use super::{
-    Bars, Status,
-    common::{self, Common, ModelChoice},
-    list, say, say_json,
+    common::{Common, Counting, summarise},
+    output::{Status, list, say, say_json},
+    progress::Bars,
 };
 use crate::{
-    Cohort, Counter, CounterOptions,
-    mitosis::{Done, HOTSPOT_MM2},
+    Cohort, Counter,
+    results::{Job, path_text},
 };
 
 macro_rules! workflow_files {
@@ -24,7 +24,7 @@ pub enum Command {
     /// Count on this machine; run the same command again to resume
     Detect {
         #[command(flatten)]
-        counting: Counting,
+        sheet: Sheet,
         /// [default: the library beside the model, else the one in DIR, else one fitted to the whole cohort]
         #[arg(long, value_name = "FILE")]
         prototypes: Option<PathBuf>,
@@ -37,67 +37,57 @@ pub enum Command {
     /// Print a sheet's slides and their keys as JSON
     List { sheet: PathBuf },
     /// Before separate jobs: check the settings, and give each slide its folder
-    Prepare(Counting),
+    Prepare(Sheet),
     /// One slide's job, without explanations. A bad slide is put on record, and the exit status is still 0
     Job {
         #[command(flatten)]
-        counting: Counting,
+        sheet: Sheet,
         /// As `cohort list` gives it
         key: String,
     },
 }
 
 #[derive(Args)]
-pub struct Counting {
+pub struct Sheet {
     /// A table with the column slide, and optionally mpp and region
     sheet: PathBuf,
     #[arg(short, long, value_name = "DIR")]
     output: PathBuf,
     #[command(flatten)]
-    model: ModelChoice,
-    /// The score from which a figure is called [default: the model's]
-    #[arg(long, value_parser = common::threshold)]
-    threshold: Option<f32>,
-    /// The area of the hotspot window
-    #[arg(long, value_name = "MM2", default_value_t = HOTSPOT_MM2, value_parser = common::positive)]
-    area: f64,
-    /// Which of a region's polygons, where they are of several classes; may be repeated
-    #[arg(long, value_name = "CLASS")]
-    region_class: Vec<String>,
+    counting: Counting,
 }
 
-impl Counting {
+impl Sheet {
     fn load(&self, prototypes: Option<PathBuf>, common: &Common) -> Result<(Cohort, Counter)> {
-        let (model, area_mm2) = (self.model.model.clone(), Some(self.area));
-        let options = CounterOptions { model, prototypes, threshold: self.threshold, area_mm2, seed: common.seed };
-        Ok((Cohort::from_sheet(&self.sheet, common.scale(), &self.region_class)?, Counter::new(options)?))
+        let cohort = Cohort::from_sheet(&self.sheet, common.scale(), &self.counting.classes())?;
+        Ok((cohort, self.counting.counter(prototypes, common)?))
     }
-}
-
-fn describe(Done { record, mitoses }: &Done) -> (String, Option<&String>) {
-    (format!("{mitoses} mitoses, {} in the hotspot", record.hotspot.count), record.warning.as_ref())
 }
 
 impl Command {
     pub fn run(self, common: &Common, bars: &Bars) -> Result<Status> {
         match self {
-            Self::Detect { counting, prototypes } => {
-                let (cohort, counter) = counting.load(prototypes, common)?;
-                return list(&cohort.detect(&counter, &counting.output, bars)?, &counting.output, bars, describe);
+            Self::Detect { sheet, prototypes } => {
+                let (cohort, counter) = sheet.load(prototypes, common)?;
+                let outcomes = cohort.detect(&counter, &sheet.output, bars)?;
+                return list(&outcomes, Job::Mitoses, &sheet.output, bars, summarise);
             }
             Self::Workflow { folder } => write_workflow(&folder)?,
             Self::List { sheet } => {
-                let cohort = Cohort::from_sheet(&sheet, common.scale(), &[])?;
-                let members = cohort.members().map(|member| {
-                    let (mpp, stamp) = (cohort.scale_of(&member).mpp, cohort.stamp_of(&member));
-                    json!({ "key": member.key, "slide": member.slide.to_string_lossy(), "mpp": mpp, "stamp": stamp })
+                let cohort = Cohort::from_sheet(&sheet, common.scale(), &Default::default())?;
+                let members = cohort.members().map(|crate::Member { key, input, stamp }| {
+                    json!({ "key": key, "slide": path_text(&input.path), "mpp": input.scale.mpp, "stamp": stamp })
                 });
                 say_json(&members.collect::<Vec<_>>())?;
             }
-            Self::Prepare(counting) => counting.load(None, common)?.0.prepare(&counting.output)?,
-            Self::Job { counting, key } => {
-                let (cohort, counter) = counting.load(None, common)?;
-                list(&[cohort.detect_one(&key, &counter, &counting.output, bars)?], &counting.output, bars, describe)?;
+            Self::Prepare(sheet) => {
+                let (cohort, counter) = sheet.load(None, common)?;
+                cohort.prepare(&counter, &sheet.output)?;
+            }
+            Self::Job { sheet, key } => {
+                let (cohort, counter) = sheet.load(None, common)?;
+                let outcome = cohort.detect_one(&key, &counter, &sheet.output, bars)?;
+                list(&[outcome], Job::Mitoses, &sheet.output, bars, summarise)?;
             }
         }
         Ok(Status::AllDone)

@@ -2,16 +2,19 @@
 
 use std::path::PathBuf;
 
-use crate::{
-    DeviceChoice, HAS_GPU_SUPPORT, Marked, Progress,
-    dataset::MarkOptions,
-    mitosis::{Model, library_beside, starter_model},
-    slide::GivenScale,
-};
 use anyhow::{Result, ensure};
 use clap::{
     Args, ValueEnum,
-    builder::{EnumValueParser, TypedValueParser},
+    builder::{EnumValueParser, PossibleValuesParser, TypedValueParser},
+};
+use serde::de::{DeserializeOwned, IntoDeserializer, value};
+
+use crate::{
+    Counter, CounterOptions, DeviceChoice, HAS_GPU_SUPPORT,
+    dataset::{MarkOptions, RegionClasses},
+    mitosis::HOTSPOT_MM2,
+    results::MitosisResult,
+    slide::GivenScale,
 };
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -44,7 +47,8 @@ pub struct Common {
     /// [default: all cores]
     #[arg(long, global = true, value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
-    /// Where the networks run. `auto` takes a graphics card, if there is one and this build has GPU support
+    /// Where the networks run. `auto` takes a graphics card only if a short trial shows that it agrees with the CPU
+    /// and is faster
     #[arg(long, global = true, default_value = "auto")]
     #[arg(value_parser = EnumValueParser::<Device>::new().try_map(Device::if_built))]
     device: DeviceChoice,
@@ -59,7 +63,10 @@ impl Common {
     }
 
     pub fn start_device(&self) -> Result<()> {
-        crate::use_device(self.device).map(|gpu| gpu.into_iter().for_each(|name| eprintln!("Using the GPU: {name}")))
+        if let Some(name) = crate::use_device(self.device)? {
+            eprintln!("Using the GPU: {name}");
+        }
+        Ok(())
     }
 
     pub fn thread_pool(&self) -> Result<rayon::ThreadPool> {
@@ -75,16 +82,51 @@ pub struct ModelChoice {
 }
 
 impl ModelChoice {
-    pub fn load(&self, threshold: Option<f32>) -> Result<Model> {
-        let mut model = self.model.as_deref().map_or_else(starter_model, Model::open)?;
-        threshold.into_iter().for_each(|threshold| model.settings.set_threshold(threshold));
-        Ok(model)
+    /// With the model's own settings.
+    pub fn options(&self, common: &Common) -> CounterOptions {
+        CounterOptions { model: self.model.clone(), seed: common.seed, ..CounterOptions::default() }
+    }
+}
+
+/// The settings of a count.
+#[derive(Args)]
+#[command(about = None, long_about = None)]
+pub struct Counting {
+    #[command(flatten)]
+    model: ModelChoice,
+    /// The score from which a figure is called [default: the model's]
+    #[arg(long, value_parser = threshold)]
+    threshold: Option<f32>,
+    /// The area of the hotspot window
+    #[arg(long, value_name = "MM2", default_value_t = HOTSPOT_MM2, value_parser = positive)]
+    area: f64,
+    /// Which of a region's outlines to count, where they are of several classes; may be repeated
+    #[arg(long, value_name = "CLASS")]
+    region_class: Vec<String>,
+    /// A class of outlines to subtract from those counted; may be repeated
+    #[arg(long, value_name = "CLASS")]
+    exclude_class: Vec<String>,
+}
+
+impl Counting {
+    pub fn counter(&self, prototypes: Option<PathBuf>, common: &Common) -> Result<Counter> {
+        let area_mm2 = Some(self.area);
+        Counter::new(CounterOptions { prototypes, threshold: self.threshold, area_mm2, ..self.model.options(common) })
     }
 
-    /// The library named, or else the one that training left beside the model.
-    pub fn library(&self, named: Option<PathBuf>) -> Option<PathBuf> {
-        named.or_else(|| self.model.as_deref().map(library_beside).filter(|path| path.exists()))
+    pub fn classes(&self) -> RegionClasses {
+        RegionClasses { include: self.region_class.clone(), exclude: self.exclude_class.clone() }
     }
+}
+
+/// A count in one line, and its warning.
+pub fn summarise(MitosisResult { record, mitoses, .. }: &MitosisResult) -> (String, Option<&String>) {
+    let mut line = format!("{mitoses} mitoses (unreviewed) in {:.2} mm² of tissue", record.tissue_mm2);
+    let hotspot = &record.hotspot;
+    if hotspot.tissue_mm2 < record.tissue_mm2 * 0.999 {
+        line += &format!(", {} of them in the hotspot's {:.2} mm²", hotspot.count, hotspot.tissue_mm2);
+    }
+    (line, record.warning.as_ref())
 }
 
 #[derive(Args)]
@@ -105,12 +147,19 @@ pub struct Marks {
 }
 
 impl Marks {
-    pub fn read(&self, datasets: &[PathBuf], common: &Common, progress: &dyn Progress) -> Result<Marked> {
-        let [mitosis, lookalike, ignored] =
-            [&self.mitosis_class, &self.lookalike_class, &self.ignore_class].map(Vec::clone);
-        let options = MarkOptions { scale: common.scale(), images: self.images.clone(), mitosis, lookalike, ignored };
-        Marked::read(datasets, &options, progress)
+    pub fn options(self, common: &Common) -> MarkOptions {
+        let Self { images, mitosis_class: mitosis, lookalike_class: lookalike, ignore_class: ignored } = self;
+        MarkOptions { scale: common.scale(), images, mitosis, lookalike, ignored }
     }
+}
+
+/// Parses one of these names into the setting that has it in files.
+pub fn one_of<T>(names: &'static [&'static str]) -> impl TypedValueParser<Value = T>
+where
+    T: DeserializeOwned + Clone + Send + Sync + 'static,
+{
+    let parse = |name: String| -> Result<T, value::Error> { T::deserialize(name.to_lowercase().into_deserializer()) };
+    PossibleValuesParser::new(names).try_map(parse)
 }
 
 fn number(text: &str) -> Result<f64> {

@@ -4,44 +4,38 @@ use anyhow::Result;
 use clap::{Args, Subcommand};
 
 use super::{
-    Bars, Status,
-    common::{self, Common, Marks, ModelChoice},
-    list, paper, say, say_json, shown, warn_of_overlap,
+    common::{self, Common, Counting, Marks, ModelChoice, one_of, summarise},
+    output::{Status, list, say, say_json, shown, warn_of_overlap},
+    paper,
+    progress::Bars,
 };
 use crate::{
-    Counter, CounterOptions, Limit, Preset,
+    Counter, CounterOptions, Marked, Preset, RegionOfInterest,
     dataset::Split,
-    mitosis::{self, Done, Engine, Fades, HOTSPOT_MM2, Run},
-    review::{Evaluation, Score},
+    mitosis::{self, ExplainOptions, Fades, Recipe},
+    report::{Evaluation, Score},
+    results::Job,
 };
 
 #[derive(Subcommand)]
 pub enum Command {
     /// Find the mitoses in images, and write a report on each
+    #[command(mut_arg("region_class", |arg| arg.requires("region")), mut_arg("exclude_class", |arg| arg.requires("region")))]
     Detect {
-        /// Images, or folders of them
+        /// Images, or folders to search for them
         #[arg(required = true, value_name = "INPUT")]
         inputs: Vec<PathBuf>,
         #[arg(short, long, value_name = "DIR")]
         output: PathBuf,
         #[command(flatten)]
-        model: ModelChoice,
+        counting: Counting,
         /// [default: the library beside the model, else the one in DIR, else one fitted to this run]
         #[arg(long, value_name = "FILE")]
         prototypes: Option<PathBuf>,
-        /// The score from which a figure is called [default: the model's]
-        #[arg(long, value_parser = common::threshold)]
-        threshold: Option<f32>,
-        /// The area of the hotspot window
-        #[arg(long, value_name = "MM2", default_value_t = HOTSPOT_MM2, value_parser = common::positive)]
-        area: f64,
-        /// Count only inside these polygons: one file, a folder of them named after the slides, or the results of
-        /// `regions map`
-        #[arg(long, value_name = "GEOJSON")]
+        /// Count only inside these outlines: one GeoJSON or XML file, a folder of them named after the slides, or the
+        /// results of `regions map`
+        #[arg(long, value_name = "FILE")]
         region: Option<PathBuf>,
-        /// Which polygons, where they are of several classes; may be repeated
-        #[arg(long, value_name = "CLASS", requires = "region")]
-        region_class: Vec<String>,
     },
     /// Explain earlier results with another library, without detecting again
     Explain {
@@ -82,20 +76,18 @@ pub enum Command {
 #[derive(Args)]
 pub struct Training {
     /// "paper" is the prototype paper's Faster R-CNN and its training
-    #[arg(long, default_value = "default", ignore_case = true)]
+    #[arg(long, default_value = "default", ignore_case = true, value_parser = one_of::<Preset>(&["default", "paper"]))]
     preset: Preset,
     /// "starter", "imagenet" or "coco" (downloads), or a model's or a ResNet's file [default: starter; for --folds,
     /// imagenet; for the paper preset, coco]
     #[arg(long)]
     from: Option<String>,
-    /// For Faster R-CNN [default: 50]
+    #[arg(help = format!("For Faster R-CNN [default: {}]", Recipe::PAPER.epochs))]
     #[arg(long, value_name = "N", conflicts_with_all = ["finder_steps", "classifier_steps"])]
     epochs: Option<usize>,
-    /// [default: 300 from a model, 4000 from ImageNet weights]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", help = default_steps(|recipe| recipe.finder_steps))]
     finder_steps: Option<usize>,
-    /// [default: 900 from a model, 5000 from ImageNet weights]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", help = default_steps(|recipe| recipe.classifier_steps))]
     classifier_steps: Option<usize>,
     #[arg(long, value_name = "RATE", value_parser = common::positive)]
     learning_rate: Option<f64>,
@@ -134,6 +126,14 @@ pub struct Eval {
     training: Training,
 }
 
+fn default_steps(steps: fn(Recipe) -> usize) -> String {
+    format!(
+        "[default: {} from a model, {} from ImageNet weights]",
+        steps(Recipe::FINE_TUNE),
+        steps(Recipe::FROM_BACKBONE)
+    )
+}
+
 impl Training {
     fn with_seed(self, seed: u64) -> crate::Training {
         let Self { preset, from: start, epochs, finder_steps, classifier_steps, learning_rate } = self;
@@ -145,32 +145,20 @@ impl Training {
 impl Command {
     pub fn run(self, common: &Common, bars: &Bars) -> Result<Status> {
         match self {
-            Self::Detect { inputs, output, model, prototypes, threshold, area, region, region_class } => {
-                let options = CounterOptions {
-                    model: model.model,
-                    prototypes,
-                    threshold,
-                    area_mm2: Some(area),
-                    seed: common.seed,
-                };
-                let limit = region.map(|path| Limit { path, classes: region_class });
-                let outcomes =
-                    Counter::new(options)?.count_files(&inputs, common.scale(), limit.as_ref(), &output, bars)?;
-                list(&outcomes, &output, bars, describe)
+            Self::Detect { inputs, output, counting, prototypes, region } => {
+                let region = region.map(|path| RegionOfInterest { path, classes: counting.classes() });
+                let counter = counting.counter(prototypes, common)?;
+                let outcomes = counter.count_files(&inputs, common.scale(), region.as_ref(), &output, bars)?;
+                list(&outcomes, Job::Mitoses, &output, bars, summarise)
             }
             Self::Explain { results, prototypes, refit, fade, model } => {
-                let run =
-                    Run { results: &results, library: prototypes.as_deref(), refit, seed: common.seed, progress: bars };
-                list(
-                    &mitosis::explain(&Engine::new(&model.load(None)?), fade.as_ref(), &run)?,
-                    &results,
-                    bars,
-                    describe,
-                )
+                let options = ExplainOptions { library: prototypes.as_deref(), refit, fades: fade.as_ref() };
+                let outcomes = Counter::new(model.options(common))?.explain(&results, options, bars)?;
+                list(&outcomes, Job::Mitoses, &results, bars, summarise)
             }
             Self::Train { datasets, output, marks, training } => {
-                let model =
-                    marks.read(&datasets, common, bars)?.train(&training.with_seed(common.seed), &output, bars)?;
+                let marked = Marked::read(&datasets, &marks.options(common), bars)?;
+                let model = marked.train(&training.with_seed(common.seed), &output, bars)?;
                 bars.clear();
                 say!(
                     "Model: {} (threshold {}, floor {})",
@@ -190,13 +178,6 @@ impl Command {
     }
 }
 
-fn describe(Done { record, mitoses }: &Done) -> (String, Option<&String>) {
-    let (hotspot, whole) =
-        (&record.hotspot, format!("{mitoses} mitoses (unreviewed) in {:.2} mm² of tissue", record.tissue_mm2));
-    let within = format!(", {} of them in the hotspot's {:.2} mm²", hotspot.count, hotspot.tissue_mm2);
-    (if hotspot.tissue_mm2 < record.tissue_mm2 * 0.999 { whole + &within } else { whole }, record.warning.as_ref())
-}
-
 fn fades(text: &str) -> Result<Fades> {
     let numbers = text.split(',').map(|number| number.trim().parse());
     Ok(if text.eq_ignore_ascii_case("all") { Fades::All } else { Fades::Numbered(numbers.collect::<Result<_, _>>()?) })
@@ -204,23 +185,26 @@ fn fades(text: &str) -> Result<Fades> {
 
 impl Eval {
     fn run(self, common: &Common, bars: &Bars) -> Result<Status> {
-        let marked = self.marks.read(std::slice::from_ref(&self.dataset), common, bars)?;
+        let marked = Marked::read(&[self.dataset], &self.marks.options(common), bars)?;
         let scores = if let Some(folds) = self.folds {
             marked.cross_validate(folds.into(), &self.training.with_seed(common.seed), bars)?
         } else {
-            let (model, prototypes, threshold) = (self.model.model, self.prototypes, self.threshold);
-            let counter =
-                Counter::new(CounterOptions { model, prototypes, threshold, area_mm2: None, seed: common.seed })?;
+            let Self { prototypes, threshold, .. } = self;
+            let counter = Counter::new(CounterOptions { prototypes, threshold, ..self.model.options(common) })?;
             if self.iou {
                 marked.score_boxes(&counter, self.split, bars)?
             } else {
                 marked.score(&counter, self.split, self.output.is_some(), bars)?
             }
         };
-        let (page, evaluation) = (self.output.map(|folder| scores.save(&folder)).transpose()?, scores.evaluation);
+        let page = self.output.map(|folder| scores.save(&folder)).transpose()?;
+        let evaluation = scores.evaluation;
         bars.clear();
         evaluation.failed.iter().for_each(|failure| eprintln!("error: left out {failure}"));
         warn_of_overlap(&evaluation.overlap);
+        if let Some(partly_marked) = &evaluation.partly_marked {
+            eprintln!("note: {partly_marked}");
+        }
         if self.json {
             say_json(&evaluation)?;
         } else {

@@ -2,28 +2,29 @@
 
 mod cohort;
 mod common;
-mod curate;
 mod examples;
 mod mitosis;
+mod output;
 mod paper;
 mod progress;
 mod prototypes;
 mod regions;
+mod review;
 mod view;
 
 use std::{
     ffi::OsString,
     io::{self, Write},
-    path::{Path, PathBuf},
+    path::PathBuf,
 };
 
-use crate::{Outcome, dataset::OverlapWarning, review, slide};
 use anyhow::{Context, Result};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use common::Common;
-pub(crate) use common::finite;
+use output::{Status, say, say_json};
 use progress::Bars;
-use serde::Serialize;
+
+use crate::{flags::describe, results::RowStatus, slide};
 
 /// Finds mitoses and tumour regions in H&E images, and shows why. For research use only.
 #[derive(Parser)]
@@ -61,8 +62,8 @@ enum Command {
     View(view::Arguments),
     /// Export what was reviewed, and curate a library of examples
     #[command(subcommand)]
-    Review(curate::Command),
-    /// Rebuild summary.csv and index.html from the per-image folders
+    Review(review::Command),
+    /// Finish what stopped runs left, and rebuild summary.csv and index.html
     Merge {
         #[arg(value_name = "DIR")]
         results: PathBuf,
@@ -72,73 +73,6 @@ enum Command {
     Cohort(cohort::Command),
     /// Print a script that completes whyslide's commands in a shell
     Completions { shell: clap_complete::Shell },
-}
-
-pub enum Status {
-    AllDone,
-    SomeFailed,
-}
-
-impl Status {
-    fn failed_if(any_failed: bool) -> Self {
-        if any_failed { Self::SomeFailed } else { Self::AllDone }
-    }
-}
-
-/// Prints a line of results. Unlike `println!`, it does not panic when the reader has left.
-macro_rules! say {
-    ($($argument:tt)*) => {
-        std::io::Write::write_fmt(&mut std::io::stdout(), format_args!("{}\n", format_args!($($argument)*)))?
-    };
-}
-use say;
-
-fn say_json(value: &impl Serialize) -> Result<()> {
-    Ok(writeln!(io::stdout(), "{}", serde_json::to_string_pretty(value)?)?)
-}
-
-/// A number, or a dash where there is none.
-fn shown(value: Option<f64>, digits: usize) -> String {
-    value.map_or("-".into(), |value| format!("{value:.digits$}"))
-}
-
-fn warn_of_overlap(warnings: &[OverlapWarning]) {
-    warnings.iter().for_each(|warning| eprintln!("warning: overlap with training data. {}", warning.message));
-}
-
-/// Prints a line for each input. `summarise` gives its summary and any warning.
-fn list<T>(
-    outcomes: &[Outcome<T>],
-    results: &Path,
-    bars: &Bars,
-    summarise: fn(&T) -> (String, Option<&String>),
-) -> Result<Status> {
-    bars.clear();
-    for Outcome { input, folder, result, was_finished } in outcomes {
-        match result.as_ref().map(summarise) {
-            Ok((summary, warning)) => {
-                say!(
-                    "{input}: {summary}, {}{}",
-                    folder.report().display(),
-                    if *was_finished { " (already done)" } else { "" }
-                );
-                warning.into_iter().for_each(|warning| eprintln!("warning: {input}: {warning}"));
-            }
-            Err(error) => eprintln!("error: {input}: {}", describe(error)),
-        }
-    }
-    if outcomes.len() > 1 {
-        say!("All results: {}", results.join("index.html").display());
-    }
-    Ok(Status::failed_if(outcomes.iter().any(|outcome| outcome.result.is_err())))
-}
-
-/// Words an error, with each setting as its flag.
-pub(crate) fn describe(error: &anyhow::Error) -> String {
-    crate::describe_error(error, |setting| match setting {
-        crate::Setting::Start => "--from".into(),
-        other => format!("--{}", other.name().replace('_', "-")),
-    })
 }
 
 fn is_closed_pipe(error: &anyhow::Error) -> bool {
@@ -170,15 +104,30 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
 
 impl Cli {
     fn run(self) -> Result<Status> {
-        if !matches!(self.command, Command::Info { .. } | Command::Merge { .. } | Command::Completions { .. }) {
-            self.common.start_device()?;
-        }
         // On a thread of the pool, a parallel step needs no hand-over from outside.
-        self.common.thread_pool()?.install(|| self.command.run(&self.common, &Bars::new()))
+        self.common.thread_pool()?.install(|| {
+            if self.command.runs_a_network() {
+                self.common.start_device()?;
+            }
+            self.command.run(&self.common, &Bars::new())
+        })
     }
 }
 
 impl Command {
+    /// Choosing the device takes a trial, which other commands should not wait for.
+    fn runs_a_network(&self) -> bool {
+        match self {
+            Self::Info { .. } | Self::Merge { .. } | Self::Completions { .. } => false,
+            Self::Cohort(command) => {
+                !matches!(command, cohort::Command::Workflow { .. } | cohort::Command::List { .. })
+            }
+            Self::Prototypes(command) => !matches!(command, prototypes::Command::Explain { .. }),
+            Self::Review(command) => matches!(command, review::Command::Curate { .. }),
+            Self::Demo { .. } | Self::Mitosis(_) | Self::Regions(_) | Self::View(_) => true,
+        }
+    }
+
     fn run(self, common: &Common, bars: &Bars) -> Result<Status> {
         match self {
             Self::Demo { output } => {
@@ -190,7 +139,10 @@ impl Command {
                 say!("Report: {}", std::path::absolute(pages.mitoses)?.display());
             }
             Self::Info { image, json } => {
-                let info = slide::inspect(&image, common.scale()).with_context(|| image.display().to_string())?;
+                let mut info = slide::inspect(&image, common.scale()).with_context(|| image.display().to_string())?;
+                if info.scale_source == Some(slide::GIVEN_SCALE) {
+                    info.scale_source = Some("--mpp");
+                }
                 if json {
                     say_json(&info)?;
                 } else {
@@ -200,7 +152,7 @@ impl Command {
             Self::Mitosis(command) => return command.run(common, bars),
             Self::Regions(command) => return command.run(common, bars),
             Self::Prototypes(command) => command.run(common, bars)?,
-            Self::View(arguments) => return arguments.run(common, bars),
+            Self::View(arguments) => return arguments.run(common),
             Self::Review(command) => return command.run(common, bars),
             Self::Cohort(command) => return command.run(common, bars),
             Self::Completions { shell } => {
@@ -209,9 +161,21 @@ impl Command {
                 io::stdout().write_all(&script)?;
             }
             Self::Merge { results } => {
-                let rows = review::merge(&results)?;
-                let failed = rows.iter().filter(|row| row.error.is_some()).count();
-                say!("{} inputs, {failed} failed: {}", rows.len(), results.join("index.html").display());
+                let summary = crate::merge(&results, bars)?;
+                bars.clear();
+                summary.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+                let failed = summary.rows.iter().filter(|row| row.error.is_some()).count();
+                let others =
+                    [(RowStatus::Pending, "not analysed yet"), (RowStatus::Stale, "stale")].map(|(status, words)| {
+                        let count = summary.rows.iter().filter(|row| row.status == status).count();
+                        if count == 0 { String::new() } else { format!(", {count} {words}") }
+                    });
+                say!(
+                    "{} inputs, {failed} failed{}: {}",
+                    summary.rows.len(),
+                    others.concat(),
+                    results.join("index.html").display()
+                );
                 return Ok(Status::failed_if(failed > 0));
             }
         }

@@ -6,9 +6,9 @@ use anyhow::{Context, Result};
 use clap::Args;
 
 use super::{
-    Bars, Status,
     common::{self, Common},
-    say, say_json, shown,
+    output::{Status, say, say_json, shown},
+    progress::Bars,
 };
 use crate::{
     dataset::MidogPlusPlus,

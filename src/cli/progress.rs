@@ -58,7 +58,7 @@ impl Progress for Bars {
     }
 
     fn describe(&self, error: &anyhow::Error) -> String {
-        super::describe(error)
+        crate::flags::describe(error)
     }
 
     fn note(&self, text: &str) {

@@ -1,15 +1,21 @@
 use std::path::PathBuf;
 
-use crate::{
-    dataset::{BagOptions, Split},
-    regions::{self, Mapper, Model, RuleChoice, Subject, Training},
-    review::{RegionEvaluation, RegionRecord, write_region_evaluation},
-    slide::image_files,
-};
 use anyhow::Result;
 use clap::{Args, Subcommand};
 
-use super::{Bars, Common, Status, list, say, say_json, shown, warn_of_overlap};
+use super::{
+    common::{Common, finite, one_of},
+    output::{Status, list, say, say_json, shown, warn_of_overlap},
+    progress::Bars,
+};
+use crate::{
+    Input,
+    dataset::{BagOptions, Split},
+    fade::{Direction, Fill, Measure, Summary},
+    regions::{self, Mapper, Model, Preset, Recipe, Subject},
+    report::{RegionEvaluation, write_region_evaluation},
+    results::{Job, RegionRecord},
+};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -29,7 +35,7 @@ pub enum Command {
     },
     /// Score every patch of some images, and write a report on each
     Map {
-        /// Images, or folders of them
+        /// Images, or folders to search for them
         #[arg(required = true, value_name = "INPUT")]
         inputs: Vec<PathBuf>,
         #[arg(long, value_name = "FILE")]
@@ -72,7 +78,62 @@ pub struct Eval {
     training: Training,
 }
 
-fn describe(record: &RegionRecord) -> (String, Option<&String>) {
+/// Changes to a model's rule for marking patches and judging images.
+#[derive(Args, Clone, Copy)]
+#[command(about = None, long_about = None)]
+pub struct RuleChoice {
+    /// ω: the score from which a patch is marked [default: the model's]
+    #[arg(long, value_parser = finite, allow_negative_numbers = true)]
+    threshold: Option<f32>,
+    /// θ: how many marked patches make an image positive [default: a sixteenth of them; for the paper, 1]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    least_patches: Option<u32>,
+}
+
+/// How to train: a preset, and changes to it.
+#[derive(Args, Clone, Copy)]
+#[command(next_help_heading = "Training", about = None, long_about = None)]
+pub struct Training {
+    /// The default method, the paper to the letter, or the paper's baseline [default: spotlight]
+    #[arg(long, visible_alias = "method", ignore_case = true, value_parser = one_of::<Preset>(&["spotlight", "paper", "clusters"]))]
+    preset: Option<Preset>,
+    /// Passes over the training images [default: 300 steps; for the paper, 20]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    epochs: Option<u32>,
+    /// The side of a patch [default: 32]
+    #[arg(long, value_name = "PX", value_parser = clap::value_parser!(u32).range(16..=512))]
+    patch: Option<u32>,
+    /// Values of t in a fade [default: 4]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(2..=51))]
+    steps: Option<u32>,
+    /// What a patch fades to
+    #[arg(long, ignore_case = true, value_parser = one_of::<Fill>(&["black", "white", "mean", "blur"]))]
+    fill: Option<Fill>,
+    /// Out of the image, or into an empty one
+    #[arg(long, ignore_case = true, value_parser = one_of::<Direction>(&["out", "in"]))]
+    direction: Option<Direction>,
+    /// How far the embedding moves, or where it lies on the axis between the classes
+    #[arg(long, ignore_case = true, value_parser = one_of::<Measure>(&["distance", "position"]))]
+    measure: Option<Measure>,
+    /// How a shape function becomes a score
+    #[arg(long, ignore_case = true, value_parser = one_of::<Summary>(&["slope", "area"]))]
+    summary: Option<Summary>,
+}
+
+impl From<RuleChoice> for regions::RuleChoice {
+    fn from(RuleChoice { threshold, least_patches }: RuleChoice) -> Self {
+        Self { threshold, least_patches }
+    }
+}
+
+impl Training {
+    fn recipe(self, rule: RuleChoice, seed: u64) -> Recipe {
+        let Self { preset, epochs, patch, steps, fill, direction, measure, summary } = self;
+        regions::Training { preset, epochs, patch, steps, fill, direction, measure, summary }.recipe(&rule.into(), seed)
+    }
+}
+
+fn summarise(record: &RegionRecord) -> (String, Option<&String>) {
     let area = record.positive_mm2.map_or(String::new(), |area| format!(" ({area:.3} mm²)"));
     let verdict = record.verdict.as_deref().unwrap_or("no verdict for so large an image");
     (
@@ -88,10 +149,11 @@ impl Command {
                 Model::FORMAT.check_destination(&output)?;
                 let options =
                     BagOptions { scale: common.scale(), positive: positive.as_deref(), ..BagOptions::default() };
-                let model = regions::train_on(&dataset, options, training.recipe(&rule, common.seed), bars)?;
+                let model = regions::train_on(&dataset, options, training.recipe(rule, common.seed), bars)?;
                 model.save(&output)?;
                 bars.clear();
-                let ([negative, positive], recipe) = (&model.header.classes, model.header.recipe);
+                let [negative, positive] = &model.header.classes;
+                let recipe = model.header.recipe;
                 say!(
                     "Model: {} ({}; finds \"{positive}\" against \"{negative}\"; threshold {:.3})",
                     output.display(),
@@ -101,15 +163,9 @@ impl Command {
                 Ok(Status::AllDone)
             }
             Self::Map { inputs, model, output, rule } => {
-                let outcomes = regions::map(
-                    &image_files(&inputs, &|_| false)?,
-                    common.scale(),
-                    &Mapper::new(&rule.open(&model)?),
-                    &output,
-                    false,
-                    bars,
-                )?;
-                list(&outcomes, &output, bars, describe)
+                let mapper = Mapper::new(&regions::RuleChoice::from(rule).open(&model)?);
+                let outcomes = regions::map(&Input::search(&inputs, common.scale())?, &mapper, &output, bars)?;
+                list(&outcomes, Job::Regions, &output, bars, summarise)
             }
             Self::Eval(eval) => eval.run(common, bars).map(|()| Status::AllDone),
         }
@@ -118,14 +174,14 @@ impl Command {
 
 impl Eval {
     fn run(self, common: &Common, bars: &Bars) -> Result<()> {
-        let model = self.model.as_deref().map(|path| self.rule.open(path)).transpose()?;
+        let model = self.model.as_deref().map(|path| regions::RuleChoice::from(self.rule).open(path)).transpose()?;
         let (positive, masks) = (self.positive.as_deref(), self.masks.as_deref());
         let options = BagOptions { scale: common.scale(), positive, masks, known: None };
         let subject = match self.folds {
             Some(folds) => Subject::Folds(folds.into()),
             None => Subject::Split(self.split, model.as_ref()),
         };
-        let recipe = self.training.recipe(&self.rule, common.seed);
+        let recipe = self.training.recipe(self.rule, common.seed);
         let (evaluation, exhibits) = regions::evaluate(&self.dataset, options, subject, recipe, bars)?;
         let page = self.output.map(|folder| write_region_evaluation(&folder, &evaluation, &exhibits)).transpose()?;
         bars.clear();

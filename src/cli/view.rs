@@ -2,13 +2,13 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
-use super::{Bars, Common, Status, common::ModelChoice, say};
+use super::{
+    common::{Common, ModelChoice},
+    output::{Status, say},
+};
 use crate::{
-    batch::file_name,
-    mitosis::Engine,
-    regions::{self, Mapper},
-    review::LibraryFile,
-    view::{Models, Options, Server, results_for, user_name},
+    CounterOptions,
+    viewer::{Options, Server, results_for, user_name},
 };
 
 #[derive(clap::Args)]
@@ -39,27 +39,18 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    pub fn run(self, common: &Common, _: &Bars) -> Result<Status> {
+    pub fn run(self, common: &Common) -> Result<Status> {
         ensure!(self.path.exists(), "{} does not exist", self.path.display());
         let options = Options {
             results: self.output.map_or_else(|| results_for(&self.path), Ok)?,
             images: self.path,
             scale: common.scale(),
-            library: self.model.library(self.prototypes),
+            counting: CounterOptions { prototypes: self.prototypes, ..self.model.options(common) },
+            region_model: self.region_model,
             reviewer: self.reviewer.unwrap_or_else(user_name),
             port: self.port.unwrap_or(0),
         };
-        // A wrong file is better told here than in the page.
-        options.library.as_deref().map(LibraryFile::open).transpose()?;
-        let models = Models {
-            engine: Engine::new(&self.model.load(None)?),
-            name: self.model.model.as_deref().map_or("the starter model".into(), file_name),
-            mapper: self.region_model.as_deref().map(regions::Model::open).transpose()?.as_ref().map(Mapper::new),
-            options: options.clone(),
-            seed: common.seed,
-            threads: common.thread_pool()?,
-        };
-        let server = Server::bind(options, Box::new(models))?;
+        let server = Server::bind(options, common.thread_pool()?)?;
         say!("{}", server.link()?);
         eprintln!(
             "Open that link, and keep it to yourself. Decisions are saved as you make them. Ctrl-C stops the viewer."

@@ -1,67 +1,73 @@
 //! Scores models on labelled images.
 
-use std::{collections::BTreeMap, path::Path};
+use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 use rand::{SeedableRng, rngs::ChaCha8Rng};
-use whyslide_dataset::{MarkedImage, OverlapWarning};
-use whyslide_mitosis::Model;
+use whyslide_dataset::{Label, MarkedImage, OverlapWarning};
+use whyslide_job::Progress;
 use whyslide_predictions::scoring::{Counts, Matching, curve, f1_interval};
-use whyslide_review::{CaseScore, Evaluation, Explainer, Score, Views};
+use whyslide_report::{CaseScore, Evaluation, PartlyMarked, Score, Views};
+use whyslide_results::{Explainer, Findings};
 
 use super::{
-    Engine,
+    counter::Counter,
     views::{Scored, unreached, views},
 };
-use crate::{Progress, batch::few_at_a_time};
+use crate::pipeline::map_in_groups;
 
 /// With fewer cases than this, resampling them says little, so images are resampled.
 const ENOUGH_CASES: usize = 8;
 
 /// Gathers the results of one model, or of one per fold.
 #[derive(Default)]
-pub struct Evaluator {
+pub(crate) struct Evaluator<'a> {
     models: Vec<String>,
     thresholds: Vec<f32>,
     by_case: BTreeMap<String, Vec<Counts>>,
     matchings: Vec<Matching>,
+    partly_marked: Option<PartlyMarked>,
     overlap: Vec<OverlapWarning>,
     failed: Vec<String>,
     /// Kept only when the views are wanted.
-    scored: Option<Vec<Scored>>,
+    scored: Option<Vec<Scored<'a>>>,
 }
 
-impl Evaluator {
+impl<'a> Evaluator<'a> {
     pub fn with_views() -> Self {
         Self { scored: Some(Vec::new()), ..Self::default() }
     }
 
-    /// `engine` runs `model`.
+    /// Scores the `images`, which are among those of the `dataset`.
     pub fn score(
         &mut self,
-        model: &Model,
-        engine: &Engine,
-        images: &[&MarkedImage],
+        counter: &Counter,
+        images: &[&'a MarkedImage],
+        dataset: &[MarkedImage],
         progress: &dyn Progress,
     ) -> Result<()> {
-        self.begin(model, engine, images, progress)?;
+        self.begin(counter, images, dataset, progress)?;
         let wants_views = self.scored.is_some();
-        let score = |image: &&MarkedImage| {
+        let score = |&image: &&'a MarkedImage| {
             let slide = image.open()?;
-            let (findings, matching) = engine.matched(image, &slide)?;
-            let unreached = if wants_views { unreached(engine, image, &slide, &matching)? } else { Vec::new() };
-            anyhow::Ok(Scored { findings, matching, unreached })
+            let (findings, matching) = counter.matched(image, &slide)?;
+            let is_shown = wants_views && image.exhaustive;
+            let unreached = if is_shown { unreached(counter, image, &slide, &matching)? } else { Vec::new() };
+            anyhow::Ok(Scored { image, findings, matching, unreached })
         };
-        for (image, result) in images.iter().zip(few_at_a_time(images, |image| &image.path, score)) {
+        for result in map_in_groups(images, |image| &image.path, score) {
             progress.advance(1);
             match result {
+                Ok(scored) if !scored.image.exhaustive => {
+                    self.add_partly_marked(scored.image, &scored.findings, &scored.matching);
+                }
                 Ok(scored) => {
-                    self.add(image, scored.matching.clone(), engine);
+                    self.add(scored.image, scored.matching.clone(), counter);
                     if let Some(kept) = &mut self.scored {
                         kept.push(scored);
                     }
                 }
-                Err(error) => self.failed.push(format!("{error:#}")),
+                Err(error) => self.failed.push(progress.describe(&error)),
             }
         }
         Ok(())
@@ -70,16 +76,20 @@ impl Evaluator {
     /// The same by the paper's rule, for a detector of boxes.
     pub fn score_boxes(
         &mut self,
-        model: &Model,
-        engine: &Engine,
+        counter: &Counter,
         images: &[&MarkedImage],
+        dataset: &[MarkedImage],
         progress: &dyn Progress,
     ) -> Result<()> {
-        self.begin(model, engine, images, progress)?;
+        self.begin(counter, images, dataset, progress)?;
         for image in images {
-            match engine.detector.matching_by_overlap(image) {
-                Ok(matching) => self.add(image, matching, engine),
-                Err(error) => self.failed.push(format!("{error:#}")),
+            if !image.exhaustive {
+                self.failed.push(format!("{}: not every mitosis in it is marked", image.path.display()));
+            } else {
+                match counter.detector.matching_by_overlap(image) {
+                    Ok(matching) => self.add(image, matching, counter),
+                    Err(error) => self.failed.push(progress.describe(&error)),
+                }
             }
             progress.advance(1);
         }
@@ -88,27 +98,46 @@ impl Evaluator {
 
     fn begin(
         &mut self,
-        model: &Model,
-        engine: &Engine,
+        counter: &Counter,
         images: &[&MarkedImage],
+        dataset: &[MarkedImage],
         progress: &dyn Progress,
     ) -> Result<()> {
-        self.models.push(engine.model.clone());
-        self.thresholds.push(engine.settings().threshold);
+        self.models.push(counter.model().into());
+        self.thresholds.push(counter.settings().threshold);
         progress.begin("Scoring", images.len());
         let scored: Vec<_> = images.iter().map(|image| &image.listed).collect();
-        self.overlap.extend(model.seen.overlap(&scored, &scored)?);
+        let all: Vec<_> = dataset.iter().map(|image| &image.listed).collect();
+        self.overlap.extend(counter.provenance.overlap(&scored, &all)?);
         Ok(())
     }
 
-    fn add(&mut self, image: &MarkedImage, matching: Matching, engine: &Engine) {
-        self.by_case.entry(image.case.clone()).or_default().push(matching.counts(engine.settings().threshold));
+    fn add(&mut self, image: &MarkedImage, matching: Matching, counter: &Counter) {
+        self.by_case.entry(image.case.clone()).or_default().push(matching.counts(counter.settings().threshold));
         self.matchings.push(matching);
+    }
+
+    fn add_partly_marked(&mut self, image: &MarkedImage, findings: &Findings, matching: &Matching) {
+        let record = &findings.record;
+        let lookalikes = image.marks.iter().filter(|mark| mark.label == Label::NonMitosis).map(|mark| mark.at);
+        let lookalikes: Vec<_> = lookalikes.collect();
+        let other_calls = findings.called().iter().zip(&matching.detections).filter(|(_, (_, mark))| mark.is_none());
+        let other_calls: Vec<_> = other_calls.map(|(call, _)| (call.at, call.score)).collect();
+        let on_lookalikes = Matching::new(&other_calls, &lookalikes, record.image.mpp, record.tissue_mm2);
+
+        let total = self.partly_marked.get_or_insert_default();
+        total.images += 1;
+        total.tissue_mm2 += record.tissue_mm2;
+        total.calls += findings.called().len();
+        total.marked_mitoses += matching.marks;
+        total.called_mitoses += matching.counts(record.settings.threshold).hits;
+        total.marked_lookalikes += lookalikes.len();
+        total.called_lookalikes += on_lookalikes.counts(record.settings.threshold).hits;
     }
 
     pub fn evaluation(&self, subject: String, seed: u64) -> Result<Evaluation> {
         ensure!(
-            !self.matchings.is_empty(),
+            !self.matchings.is_empty() || self.partly_marked.is_some(),
             "no image could be scored: {}",
             self.failed.first().map_or("there are none", String::as_str)
         );
@@ -131,20 +160,18 @@ impl Evaluator {
             overall: Score::new(self.matchings.len(), units.iter().copied().sum(), f1_interval(&units, rng)),
             resampled,
             cases,
+            partly_marked: self.partly_marked.clone(),
             overlap: self.overlap.clone(),
             failed: self.failed.clone(),
             curve: points.filter_map(|(score, counts)| Some((score, counts.precision()?, counts.recall()?))).collect(),
         })
     }
 
-    /// The three views, explained by `library` or else by one fitted to these images.
-    pub fn views(
-        &self,
-        engine: &Engine,
-        library: Option<&Path>,
-        seed: u64,
-        progress: &dyn Progress,
-    ) -> Result<(Views, Explainer)> {
-        views(self.scored.as_deref().unwrap_or_default(), engine, library, seed, progress)
+    /// The three views, explained by the counter's library or else by one fitted to these images.
+    pub fn views(&self, counter: &Counter, progress: &dyn Progress) -> Result<(Views, Explainer)> {
+        match &self.scored {
+            Some(scored) => views(scored, counter, progress),
+            None => Ok((Views::default(), Explainer::Missing("The figures were not asked for.".into()))),
+        }
     }
 }

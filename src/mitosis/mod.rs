@@ -1,27 +1,32 @@
-//! The mitosis jobs, from files to files.
+//! Counting, explaining, training and scoring mitoses.
 
-mod curate;
-mod engine;
+mod count;
+mod counter;
+mod counting;
 mod evaluate;
+mod explain;
+mod explaining;
 mod library;
+mod merge;
+mod picture;
 mod pool;
 mod reproduce;
-pub(crate) mod run;
+mod sources;
 mod training;
 mod views;
 
-use anyhow::Result;
-pub use curate::Curator;
-pub use engine::Engine;
-pub use evaluate::Evaluator;
-pub use library::{Source, fidelity_on, fit_library, fit_library_by};
+pub use count::Count;
+pub use counter::{Counter, CounterOptions, library_beside, starter_model};
+pub(crate) use counting::Counting;
+pub(crate) use evaluate::Evaluator;
+pub use explain::{ExplainOptions, Fades};
+pub(crate) use explaining::Explaining;
+pub(crate) use merge::finish;
+pub use merge::merge;
+pub(crate) use pool::Pool;
 pub use reproduce::{Spread, TableOne, TumourScore, reproduce};
-pub use run::{Done, Fades, Inputs, Run, detect, detect_each, explain};
-pub use training::{Start, cross_validate, import, library_beside, train};
+pub use sources::CandidateSources;
+pub use training::{Start, import, train};
+pub(crate) use training::{check_destinations, cross_validate};
 pub use whyslide_mitosis::{Detector, Model, paper, train::Recipe};
 pub use whyslide_predictions::{Detection, HOTSPOT_MM2, scoring};
-
-/// The model that ships in the program.
-pub fn starter_model() -> Result<Model> {
-    Model::decode(whyslide_starter::MITOSIS_MODEL)
-}

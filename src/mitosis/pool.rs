@@ -2,21 +2,25 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use anyhow::{Context, Result, ensure};
-use whyslide_dataset::Label;
-use whyslide_predictions::scoring::Matching;
+use anyhow::{Context, Result};
+use whyslide_dataset::{Label, MarkedImage};
+use whyslide_job::{Progress, Setting, SettingError};
+use whyslide_predictions::{
+    Detection,
+    scoring::{HIT_RADIUS, Matching},
+};
 use whyslide_prototypes::{Candidates, Fitted, Id, Method, Settings, fit};
-use whyslide_review::{Example, Examples, Figure, Findings, LibraryFile, Origin, PICTURE_PIXEL, RunSettings};
+use whyslide_results::{Example, Examples, Findings, LibraryFile, Origin, PICTURE_PIXEL, Scoring};
 use whyslide_store::fingerprint;
 
-use super::Engine;
+use super::counter::Counter;
 
 const MOST: usize = 10_000;
 
 struct Member {
     origin: Origin,
     label: Option<Label>,
-    figure: Figure,
+    figure: Detection,
 }
 
 pub(crate) struct Pool {
@@ -32,13 +36,21 @@ impl Pool {
         Self { method: Method::default(), seed, members: BTreeMap::new() }
     }
 
-    /// With a `matching`, the candidates get their true labels.
-    pub fn add(&mut self, findings: &Findings, matching: Option<&Matching>) {
+    /// With `marks`, the candidates get their true labels, as far as those are known.
+    pub fn add(&mut self, findings: &Findings, marks: Option<(&MarkedImage, &Matching)>) {
         for (index, figure) in findings.figures.iter().enumerate() {
-            let origin = Origin::of(&findings.record, figure);
-            let label =
-                matching.map(|all| if all.detections[index].1.is_some() { Label::Mitosis } else { Label::NonMitosis });
-            let key = fingerprint([format!("{} {} {:?}", self.seed, origin.fingerprint, origin.at).as_bytes()]);
+            let origin = Origin::new(&findings.record.image, figure.at);
+            let label = marks.and_then(|(image, matching)| {
+                if matching.detections[index].1.is_some() {
+                    return Some(Label::Mitosis);
+                }
+                let mut lookalikes = image.marks.iter().filter(|mark| mark.label == Label::NonMitosis);
+                let is_known =
+                    image.exhaustive || lookalikes.any(|mark| origin.mpp.distance(mark.at, figure.at) <= HIT_RADIUS);
+                is_known.then_some(Label::NonMitosis)
+            });
+            let Origin { fingerprint: image, at, .. } = &origin;
+            let key = fingerprint([format!("{} {image} {} {}", self.seed, at.x, at.y).as_bytes()]);
             self.members.entry(key).or_insert_with(|| Member { origin, label, figure: figure.clone() });
             if self.members.len() > MOST {
                 self.members.pop_last();
@@ -56,8 +68,10 @@ impl Pool {
     }
 
     /// A library whose examples come from this pool.
-    pub fn fit(&self, model: &str, settings: RunSettings) -> Result<LibraryFile> {
-        let (mut candidates, mut cells, mut taken) = (Candidates::default(), Vec::new(), HashSet::new());
+    pub fn fit(&self, scoring: &Scoring) -> Result<LibraryFile> {
+        let mut candidates = Candidates::default();
+        let mut cells = Vec::new();
+        let mut taken = HashSet::new();
         for Member { origin, label, figure } in self.members.values() {
             let Some(picture) = figure.picture.clone() else { continue };
             let name = format!("{}@{},{}", origin.image, origin.at.x, origin.at.y);
@@ -68,44 +82,48 @@ impl Pool {
         }
         self.fit_examples(
             candidates,
-            Examples { model: model.into(), pixel: PICTURE_PIXEL, cells },
-            self.method.settings(settings.threshold, settings.floor),
+            Examples { model: scoring.model.clone(), pixel: PICTURE_PIXEL, cells },
+            self.method.settings(scoring.threshold, scoring.floor),
             |member| member.figure.picture.is_none(),
         )
     }
 
-    /// A library with the examples of `file`, made for `model`, which is the engine's or else the file's own.
-    /// The pool only tells it what to fit.
-    pub fn refit(
+    /// [`Pool::refit`], with a note to the user.
+    pub fn refit_for_run(
         &self,
         file: &LibraryFile,
-        model: &str,
-        engine: &Engine,
-        settings: RunSettings,
+        scoring: &Scoring,
+        counter: Option<&Counter>,
+        progress: &dyn Progress,
     ) -> Result<LibraryFile> {
+        progress.note("The library was made for another model or threshold: refitting from its examples (its file stays as it is)");
+        self.refit(file, scoring, counter).context("cannot refit the library")
+    }
+
+    /// A library with the examples of `file`, fitted to the pool's scores. The counter is needed only if the file
+    /// is another model's.
+    pub fn refit(&self, file: &LibraryFile, scoring: &Scoring, counter: Option<&Counter>) -> Result<LibraryFile> {
         let examples = file
             .examples
             .as_ref()
             .context("it was fitted to bare features, so it has no pictures to show or to refit from")?;
         let prototypes = &file.library.prototypes;
-        let judged = if examples.model == model {
+        let classified = if examples.model == scoring.model {
             prototypes.iter().map(|prototype| (prototype.score, prototype.direction.clone())).collect()
         } else {
-            ensure!(
-                engine.model == model,
-                "it belongs to another model: to refit it, name the results' own with --model"
-            );
+            let message = "it belongs to another model: name the results' own";
+            let counter = counter.filter(|counter| counter.model() == scoring.model);
+            let counter = counter.ok_or_else(|| SettingError::new(message, [Setting::Model]))?;
             let pictures = examples.cells.iter().map(|cell| cell.picture.decode()).collect::<Result<Vec<_>>>()?;
-            engine.detector.classify_pictures(&pictures, examples.pixel)?
+            counter.detector.classify_pictures(&pictures, examples.pixel)?
         };
         let mut candidates = Candidates::default();
-        for (prototype, (score, features)) in prototypes.iter().zip(judged) {
+        for (prototype, (score, features)) in prototypes.iter().zip(classified) {
             candidates.push(prototype.id.clone(), &features, score)?;
         }
         let is_new = |member: &Member| !examples.cells.iter().any(|cell| cell.origin.is_same_cell(&member.origin));
-        let settings =
-            Method { kernel: file.library.kernel, ..self.method }.settings(settings.threshold, settings.floor);
-        self.fit_examples(candidates, Examples { model: model.into(), ..examples.clone() }, settings, is_new)
+        let settings = Method { kernel: file.library.kernel, ..self.method }.settings(scoring.threshold, scoring.floor);
+        self.fit_examples(candidates, Examples { model: scoring.model.clone(), ..examples.clone() }, settings, is_new)
     }
 
     /// `examples` has a cell for each of `candidates`. The members that pass `also` are fitted without being shown.
@@ -122,6 +140,6 @@ impl Pool {
         let settings = Settings { leave_self_out: true, seed: self.seed, ..settings };
         let Fitted { library, rows } = fit(&candidates, &settings)?;
         let cells = rows.into_iter().map(|row| examples.cells[row].clone()).collect();
-        Ok(LibraryFile { library, examples: Some(Examples { cells, ..examples }) })
+        LibraryFile::new(library, Some(Examples { cells, ..examples }))
     }
 }

@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, fs, path::Path};
 use anyhow::{Result, ensure};
 use serde::Serialize;
 use whyslide_dataset::{Fold, MarkedImage, MidogPlusPlus, folds_of};
+use whyslide_job::Progress;
 use whyslide_mitosis::{
     Detector, Model,
     train::{Recipe, TrainingSet},
@@ -14,7 +15,6 @@ use whyslide_prototypes::Estimate;
 use whyslide_store::write_whole;
 
 use super::training::train_resumably;
-use crate::Progress;
 
 const FOLDS: usize = 5;
 
@@ -76,7 +76,14 @@ pub fn reproduce(
         "the paper starts from a ResNet-50 that has seen no mitoses"
     );
     let recipe = if rehearsal { Recipe { epochs: 1, most_tiles: 1, ..recipe } } else { recipe };
-    let (plan, plan_file) = (format!("{} {recipe:?}\n", start.hash()), folder.join("plan.txt"));
+    let Recipe { epochs, most_tiles, learning_rate, seed, .. } = recipe;
+    // The text is that of 0.3.0, whose unfinished runs go on.
+    let plan = format!(
+        "{} Recipe {{ finder_steps: 0, classifier_steps: 0, epochs: {epochs}, most_tiles: {most_tiles}, \
+         learning_rate: {learning_rate}, seed: {seed} }}\n",
+        start.hash()
+    );
+    let plan_file = folder.join("plan.txt");
     ensure!(
         fs::read_to_string(&plan_file).map_or(!folder.join("fold-1.safetensors").exists(), |earlier| earlier == plan),
         "{} holds a run with other settings: name another folder",
@@ -89,11 +96,9 @@ pub fn reproduce(
         training_images + left_out
     ));
 
-    let (test, mut counts, mut thresholds) = (
-        by_tumour(data, &data.test, if rehearsal { 1 } else { usize::MAX }),
-        BTreeMap::<_, Vec<Counts>>::new(),
-        Vec::new(),
-    );
+    let test = by_tumour(data, &data.test, if rehearsal { 1 } else { usize::MAX });
+    let mut counts = BTreeMap::<_, Vec<Counts>>::new();
+    let mut thresholds = Vec::new();
     for (fold, Fold { mut train, validation: mut val }) in
         (1..).zip(folds_of(&data.learnable.iter().collect::<Vec<_>>(), FOLDS, recipe.seed)?)
     {

@@ -5,18 +5,23 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use rand::{SeedableRng, rngs::ChaCha8Rng};
 use whyslide_dataset::{Fold, Listed, MarkedImage, Split, folds_of};
+use whyslide_job::Progress;
 use whyslide_mitosis::{
     Model,
     paper::{Import, read_state_dict},
     train::{self as learn, Recipe, TrainingSet},
 };
 use whyslide_prototypes::Method;
-use whyslide_review::LibraryFile;
+use whyslide_report::Evaluation;
+use whyslide_results::LibraryFile;
 use whyslide_slide::inspect;
 use whyslide_store::write_whole;
 
-use super::{Engine, Evaluator, Source, fit_library_by, starter_model};
-use crate::Progress;
+use super::{
+    counter::{Counter, file_beside, library_beside, starter_model},
+    evaluate::Evaluator,
+    library::Images,
+};
 
 /// An image narrower than this, in pixels, is a crop: its examples would be shown half surrounded by glass.
 const NARROWEST_FOR_LIBRARY: u32 = 256;
@@ -46,7 +51,8 @@ impl Start {
 
     /// The model, and the recipe that suits it.
     pub fn load(&self, seed: u64, progress: &dyn Progress) -> Result<(Model, Recipe)> {
-        let (rng, announce) = (&mut ChaCha8Rng::seed_from_u64(seed), |news: &str| progress.note(news));
+        let rng = &mut ChaCha8Rng::seed_from_u64(seed);
+        let announce = |news: &str| progress.note(news);
         let model = match self {
             Self::Starter => starter_model()?,
             Self::ImageNet => Model::untrained(Some(&whyslide_nn::imagenet_resnet18(announce)?), rng)?,
@@ -62,18 +68,21 @@ impl Start {
                 _ => Model::open(path)?,
             },
         };
-        let recipe = match () {
-            () if model.is_faster_rcnn() => Recipe::PAPER,
-            () if model.seen.is_empty() => Recipe::FROM_BACKBONE,
-            () => Recipe::FINE_TUNE,
+        let recipe = if model.is_faster_rcnn() {
+            Recipe::PAPER
+        } else if model.seen.is_empty() {
+            Recipe::FROM_BACKBONE
+        } else {
+            Recipe::FINE_TUNE
         };
         Ok((model, Recipe { seed, ..recipe }))
     }
 }
 
-/// Where `train` leaves a model's library.
-pub fn library_beside(model: &Path) -> PathBuf {
-    model.with_extension("prototypes.safetensors")
+/// Fails if the model or its library could not be written, or would replace a file of another kind.
+pub(crate) fn check_destinations(output: &Path) -> Result<()> {
+    Model::FORMAT.check_destination(output)?;
+    LibraryFile::FORMAT.check_destination(&library_beside(output))
 }
 
 /// Trains `start` further and writes it to `output`, with a library beside it. Run again, it resumes.
@@ -84,25 +93,26 @@ pub fn train(
     output: &Path,
     progress: &dyn Progress,
 ) -> Result<Model> {
-    LibraryFile::FORMAT.check_destination(&library_beside(output))?;
-    let lessons = TrainingSet::new(images, recipe.seed)?;
+    check_destinations(output)?;
+    let set = TrainingSet::new(images, recipe.seed)?;
     progress.note(&format!(
         "Training on {} images, with {} more to choose thresholds on",
-        lessons.train.len(),
-        lessons.val.len()
+        set.train.len(),
+        set.val.len()
     ));
-    train_resumably(&lessons, start, recipe, output, progress, |model| {
-        let seen = [&lessons.train[..], &lessons.val].concat();
+    train_resumably(&set, start, recipe, output, progress, |model| {
+        let seen = [&set.train[..], &set.val].concat();
         let is_wide = |image: &&MarkedImage| {
             inspect(&image.path, image.scale).is_ok_and(|info| info.width.min(info.height) >= NARROWEST_FOR_LIBRARY)
         };
         let wide: Vec<_> = seen.iter().copied().filter(is_wide).collect();
-        let (source, mut model) = (Source::Labelled(if wide.is_empty() { seen } else { wide }), model.clone());
+        let images = Images::Marked(if wide.is_empty() { seen } else { wide });
+        let mut model = model.clone();
         let method = Method { paper: model.is_faster_rcnn(), ..Method::default() };
         if method.paper {
             model.keep_papers_boxes();
         }
-        match fit_library_by(method, &source, &Engine::new(&model), recipe.seed, progress) {
+        match images.fit_library(method, &Counter::of(&model), recipe.seed, progress) {
             Ok(library) => library.save(&library_beside(output))?,
             Err(cause) => progress.note(&format!("The model has no library beside it: {cause:#}")),
         }
@@ -112,7 +122,7 @@ pub fn train(
 
 /// Trains into `output`, and keeps a checkpoint beside that until `finish` is done too.
 pub(super) fn train_resumably(
-    lessons: &TrainingSet,
+    set: &TrainingSet,
     start: Model,
     recipe: Recipe,
     output: &Path,
@@ -120,8 +130,8 @@ pub(super) fn train_resumably(
     finish: impl FnOnce(&Model) -> Result<()>,
 ) -> Result<Model> {
     Model::FORMAT.check_destination(output)?;
-    let checkpoint = output.with_extension("checkpoint.safetensors");
-    let model = learn::train(start, lessons, recipe, Some(&checkpoint), progress)?;
+    let checkpoint = file_beside(output, "checkpoint");
+    let model = learn::train(start, set, recipe, Some(&checkpoint), progress)?;
     write_whole(output, model.encode()?)?;
     finish(&model)?;
     if checkpoint.exists() {
@@ -138,13 +148,14 @@ pub fn import(weights: &Path, import: Import, output: &Path) -> Result<Model> {
 }
 
 /// Scores each fold of cases with a model trained on the others. A `test` split takes no part.
-pub fn cross_validate(
+pub(crate) fn cross_validate(
     images: &[MarkedImage],
     folds: usize,
     start: &Model,
     recipe: Recipe,
+    subject: String,
     progress: &dyn Progress,
-) -> Result<Evaluator> {
+) -> Result<Evaluation> {
     ensure!(
         start.seen.is_empty(),
         "cross-validation starts from a pretrained backbone: a trained model may have seen these images"
@@ -159,7 +170,7 @@ pub fn cross_validate(
     {
         progress.note(&format!("Fold {} of {folds}", fold + 1));
         let model = learn::train(start.clone(), &TrainingSet::new(training, recipe.seed)?, recipe, None, progress)?;
-        evaluator.score(&model, &Engine::new(&model), &validation, progress)?;
+        evaluator.score(&Counter::of(&model), &validation, &images, progress)?;
     }
-    Ok(evaluator)
+    evaluator.evaluation(subject, recipe.seed)
 }

@@ -7,15 +7,18 @@ use rand::{SeedableRng, rngs::ChaCha8Rng, seq::IndexedRandom};
 use rayon::prelude::*;
 use whyslide_dataset::{Bag, BagOptions, Bags, Fold, OverlapWarning, Split, folds_of, read_bags, select_split};
 use whyslide_fade::{Sweep, grid};
+use whyslide_job::Progress;
 use whyslide_regions::{LoadedBag, Mapper, Model, Recipe, RegionMap, load_bags, metrics::midway, patch_truth};
-use whyslide_review::{Exhibit, RegionEvaluation};
+use whyslide_report::{Exhibit, RegionEvaluation};
 
-use super::{tally::Tally, train, training_bags};
-use crate::Progress;
+use super::{
+    tally::Tally,
+    train::{train, training_bags},
+};
 
 const EXHIBITS: usize = 4;
 const NUCLEI: &str = "These masks mark nuclei, not tumour. In the UCSB breast set they cover one window \
-    of about 200 px, in both classes, so patch figures say nothing about finding tumour \
+    of about 200 px, in both classes, so patch scores say nothing about finding tumour \
     and cannot be compared with the paper's F1 of 0.71.";
 
 /// Gathers the results of one model, or of one per fold.
@@ -44,9 +47,9 @@ fn mean(values: &[f32]) -> f32 {
     values.iter().sum::<f32>() / values.len() as f32
 }
 
-/// A map made of bare scores, which judges the image by their mean if `judges`.
-fn trivial(scores: Vec<f32>, threshold: f32, judges: bool) -> RegionMap {
-    let evidence = judges.then(|| mean(&scores) - threshold);
+/// A map made of bare scores, which classifies the image by their mean if `has_verdict`.
+fn trivial(scores: Vec<f32>, threshold: f32, has_verdict: bool) -> RegionMap {
+    let evidence = has_verdict.then(|| mean(&scores) - threshold);
     RegionMap {
         verdict: evidence.map(|evidence| evidence >= 0.),
         evidence,
@@ -64,7 +67,8 @@ impl Evaluator {
         seed: u64,
         progress: &dyn Progress,
     ) -> Result<()> {
-        let (header, patch) = (&model.header, model.header.recipe.sweep.patch);
+        let header = &model.header;
+        let patch = header.recipe.sweep.patch;
         let loaded = load_bags(bags, header.pixel, patch)?;
         let truths = loaded.par_iter().map(|loaded| patch_truth(loaded, patch)).collect::<Result<Vec<_>>>()?;
         let [scored, others] = [bags, training].map(|bags| bags.iter().map(|bag| &bag.listed).collect::<Vec<_>>());
@@ -72,25 +76,32 @@ impl Evaluator {
         self.baselines_saw_these |= training.iter().any(|bag| bags.contains(bag));
 
         // Baselines that learn need both classes.
-        let lessons = load_bags(training, header.pixel, patch)?;
+        let loaded_training = load_bags(training, header.pixel, patch)?;
         let can_learn = [false, true].iter().all(|&positive| training.iter().any(|bag| bag.positive == positive));
         let recipe = Recipe { sweep: Sweep { patch, ..Recipe::CLUSTERS.sweep }, seed, ..Recipe::CLUSTERS };
         let clusters = can_learn
-            .then(|| whyslide_regions::train_loaded(&lessons, &header.classes, header.pixel, recipe, None, progress))
+            .then(|| {
+                whyslide_regions::train_loaded(&loaded_training, &header.classes, header.pixel, recipe, None, progress)
+            })
             .transpose()?;
         let dark_from = can_learn.then(|| {
             midway(
-                &lessons.iter().map(|loaded| (mean(&darkness(loaded, patch)), loaded.bag.positive)).collect::<Vec<_>>(),
+                &loaded_training
+                    .iter()
+                    .map(|loaded| (mean(&darkness(loaded, patch)), loaded.bag.positive))
+                    .collect::<Vec<_>>(),
             )
         });
 
         progress.begin("Scoring", bags.len());
-        let (mapper, clusters) = (Mapper::new(model), clusters.as_ref().map(Mapper::new));
+        let mapper = Mapper::new(model);
+        let clusters = clusters.as_ref().map(Mapper::new);
         let positives: Vec<&Bag> = bags.iter().copied().filter(|bag| bag.positive).collect();
         let shown: Vec<_> =
             positives.sample(&mut ChaCha8Rng::seed_from_u64(seed), EXHIBITS - self.exhibits.len()).collect();
         for (loaded, truth) in loaded.into_iter().zip(truths) {
-            let (bag, map) = (loaded.bag, mapper.map_bag(&loaded.pixels));
+            let bag = loaded.bag;
+            let map = mapper.map_bag(&loaded.pixels);
             let baselines = [
                 clusters.as_ref().map(|clusters| clusters.map_bag(&loaded.pixels)),
                 dark_from.map(|threshold| trivial(darkness(&loaded, patch), threshold, true)),
@@ -99,7 +110,9 @@ impl Evaluator {
             for (tally, map) in
                 self.tallies.iter_mut().zip([Some(&map)].into_iter().chain(baselines.iter().map(Option::as_ref)))
             {
-                map.into_iter().for_each(|map| tally.add(map, bag.positive, truth.as_deref()));
+                if let Some(map) = map {
+                    tally.add(map, bag.positive, truth.as_deref());
+                }
             }
             self.marked_negatives += usize::from(!bag.positive && truth.iter().flatten().any(|&marked| marked));
             if shown.contains(&&bag) {
@@ -181,7 +194,7 @@ pub enum Subject<'a> {
     Folds(usize),
 }
 
-/// The figures of `regions eval`, and the images for its page. `recipe` gives the seed, and trains where need be.
+/// The scores of a model and of the baselines, and the images for its page. `recipe` gives the seed, and trains where need be.
 pub fn evaluate(
     dataset: &Path,
     options: BagOptions,
@@ -194,7 +207,8 @@ pub fn evaluate(
     let (evaluator, part) = match subject {
         Subject::Folds(folds) => (cross_validate(&dataset, folds, recipe, progress)?, format!("{folds} folds by case")),
         Subject::Split(split, model) => {
-            let ((bags, part), training) = (select_split(&dataset.bags, split)?, training_bags(&dataset));
+            let (bags, part) = select_split(&dataset.bags, split)?;
+            let training = training_bags(&dataset);
             let model = model.cloned().map_or_else(|| train(&training, &dataset.classes, recipe, progress), Ok)?;
             let mut evaluator = Evaluator::default();
             evaluator.score(

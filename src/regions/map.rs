@@ -3,11 +3,13 @@
 use std::{path::Path, sync::Arc};
 
 use anyhow::{Context, Result};
+use whyslide_job::{Progress, in_shares};
 use whyslide_regions::{Mapper, RegionMap};
-use whyslide_review::{ImageFolder, Job, NO_TISSUE, check_results_folder, merge, publish_regions};
-use whyslide_slide::Tissue;
+use whyslide_report::check_results_folder;
+use whyslide_results::{ImageFolder, names::SAVED_PIXELS};
 
-use crate::{Image, Progress, batch::file_name, in_shares};
+use super::mapping::{Mapping, warning};
+use crate::{image::Image, input::Input, pipeline};
 
 /// What a region model made of one image.
 pub struct Map {
@@ -22,14 +24,14 @@ pub struct Map {
 impl Map {
     /// Scores every patch. A model that has a scale needs the image's.
     pub fn of(image: &Image, mapper: Arc<Mapper>, progress: &dyn Progress) -> Result<Self> {
-        let map = || mapper.map(&mapper.slide_of(&image.slide)?, &in_shares(progress, "Mapping", 1));
-        let patches = map().with_context(|| image.path().map_or("pixels".into(), file_name))?;
-        // A far larger image has been searched for tissue already.
-        let is_bare = match patches.verdict {
-            Some(_) => Tissue::of(&mapper.slide_of(&image.slide)?)?.area_mm2() == 0.,
-            None => !patches.counted.contains(&true),
-        };
-        let warning = image.slide.warning().or(is_bare.then(|| NO_TISSUE.into()));
+        let map = || mapper.map(&mapper.slide_of(&image.pyramid)?, &in_shares(progress, "Mapping", 1));
+        let patches = map().with_context(|| image.name())?;
+        Self::new(patches, image, mapper)
+    }
+
+    /// Puts a map together again, from its patches and from what made it.
+    pub fn new(patches: RegionMap, image: &Image, mapper: Arc<Mapper>) -> Result<Self> {
+        let warning = warning(&mapper.slide_of(&image.pyramid)?, &patches)?;
         Ok(Self { patches, warning, mapper, image: image.clone() })
     }
 
@@ -38,15 +40,12 @@ impl Map {
         self.patches.verdict.map(|positive| &*self.mapper.header.classes[usize::from(positive)])
     }
 
-    /// Adds the map to a folder of results, as `regions map` does. An image in memory is saved there too.
+    /// Adds the map to a folder of results. An image in memory is saved there too.
     pub fn save(&self, results: &Path) -> Result<ImageFolder> {
         check_results_folder(results)?;
-        let path = self.image.file_in(results, "pixels")?;
-        let slide = self.mapper.slide_of(&self.image.slide)?;
-        let folder = ImageFolder::claim(results, &path, Job::Regions)?;
-        folder.begin()?;
-        publish_regions(&folder, &file_name(&path), false, &slide, &self.mapper, &self.patches)?;
-        folder.finish(String::new())?;
-        merge(results).map(|_| folder)
+        let input = Input::new(self.image.file_in(results, SAVED_PIXELS)?, self.image.given_scale());
+        let task = Mapping { mapper: &self.mapper, made: Some(&self.patches) };
+        let outcome = pipeline::run(&task, &[input], results, &())?.remove(0);
+        outcome.result.map(|_| outcome.folder)
     }
 }

@@ -3,28 +3,21 @@
 use std::path::Path;
 
 use anyhow::Result;
-use clap::{Args, ValueEnum};
-use serde::{
-    Deserialize,
-    de::{DeserializeOwned, IntoDeserializer, value},
-};
+use serde::Deserialize;
 use whyslide_fade::{Direction, Fill, Measure, Summary};
 use whyslide_regions::{Model, Recipe, Rule};
 
 /// Changes to a model's rule for marking patches and judging images.
-#[derive(Args, Clone, Copy, Default, Deserialize)]
-#[command(about = None, long_about = None)]
+#[derive(Clone, Copy, Default, Deserialize)]
 pub struct RuleChoice {
-    /// ω: the score from which a patch is marked [default: the model's]
-    #[arg(long, value_parser = crate::cli::finite, allow_negative_numbers = true)]
+    /// ω: the score from which a patch is marked.
     pub threshold: Option<f32>,
-    /// θ: how many marked patches make an image positive [default: a sixteenth of them; for the paper, 1]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    /// θ: how many marked patches make an image positive.
     pub least_patches: Option<u32>,
 }
 
 /// A method, with its settings.
-#[derive(Clone, Copy, Deserialize, ValueEnum)]
+#[derive(Clone, Copy, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Preset {
     Spotlight,
@@ -33,38 +26,24 @@ pub enum Preset {
 }
 
 /// How to train: a preset, and changes to it.
-#[derive(Args, Clone, Copy, Default, Deserialize)]
-#[command(next_help_heading = "Training", about = None, long_about = None)]
+#[derive(Clone, Copy, Default, Deserialize)]
 pub struct Training {
-    /// The default method, the paper to the letter, or the paper's baseline [default: spotlight]
-    #[arg(long, visible_alias = "method")]
+    /// The default method, the paper to the letter, or the paper's baseline.
     pub preset: Option<Preset>,
-    /// Passes over the training images [default: 300 steps; for the paper, 20]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    /// Passes over the training images.
     pub epochs: Option<u32>,
-    /// The side of a patch [default: 32]
-    #[arg(long, value_name = "PX", value_parser = clap::value_parser!(u32).range(16..=512))]
+    /// The side of a patch.
     pub patch: Option<u32>,
-    /// Values of t in a fade [default: 4]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(2..=51))]
+    /// Values of t in a fade.
     pub steps: Option<u32>,
-    /// black, white, mean or blur
-    #[arg(long, value_parser = named::<Fill>)]
+    /// What a patch fades to.
     pub fill: Option<Fill>,
-    /// out (of the image) or in (to an empty one)
-    #[arg(long, value_parser = named::<Direction>)]
+    /// Whether it fades out of the image, or into an empty one.
     pub direction: Option<Direction>,
-    /// distance, or position (along the axis between the classes)
-    #[arg(long, value_parser = named::<Measure>)]
+    /// What is measured of the embedding.
     pub measure: Option<Measure>,
-    /// slope or area
-    #[arg(long, value_parser = named::<Summary>)]
+    /// How a shape function becomes a score.
     pub summary: Option<Summary>,
-}
-
-/// A setting by the name that it has in files.
-fn named<T: DeserializeOwned>(name: &str) -> Result<T, value::Error> {
-    T::deserialize(name.to_lowercase().into_deserializer())
 }
 
 impl RuleChoice {
@@ -97,10 +76,8 @@ impl Training {
         sweep.direction = self.direction.unwrap_or(sweep.direction);
         sweep.measure = self.measure.unwrap_or(sweep.measure);
         sweep.summary = self.summary.unwrap_or(sweep.summary);
-        let (epochs, learn_threshold) = (
-            self.epochs.map(|epochs| epochs as usize).or(preset.epochs),
-            preset.learn_threshold && rule.threshold.is_none(),
-        );
+        let epochs = self.epochs.map(|epochs| epochs as usize).or(preset.epochs);
+        let learn_threshold = preset.learn_threshold && rule.threshold.is_none();
         Recipe { sweep, rule: rule.over(preset.rule), learn_threshold, epochs, seed, ..preset }
     }
 }

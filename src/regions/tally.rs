@@ -4,7 +4,7 @@ use whyslide_regions::{
     RegionMap,
     metrics::{auc, f1},
 };
-use whyslide_review::MethodScore;
+use whyslide_report::MethodScore;
 
 const CURVE_POINTS: usize = 101;
 

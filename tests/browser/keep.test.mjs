@@ -53,8 +53,8 @@ flow("decisions outlive a new detection with another model, under an open page",
     return decided();
   });
   const gallery = await page.$(".gallery");
-  desk.run("review export results -o taught");
-  desk.run("mitosis train taught -o other.safetensors --finder-steps 10 --classifier-steps 10");
+  desk.run("review export results -o exported");
+  desk.run("mitosis train exported -o other.safetensors --finder-steps 10 --classifier-steps 10");
   desk.run(`${DETECT} --model other.safetensors`);
   assert.notEqual(desk.json("results/mosaic/mitoses.json").model, found.model);
   assert.equal(decided().length, 3);

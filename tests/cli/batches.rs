@@ -1,5 +1,7 @@
 use std::{process::Stdio, thread::sleep, time::Duration};
 
+use whyslide::results::{ImageFolder, Job};
+
 use super::*;
 
 #[test]
@@ -35,17 +37,22 @@ fn a_run_killed_at_any_moment_leaves_nothing_that_passes_for_whole() {
         sleep(Duration::from_millis(delay));
         child.kill().unwrap();
         child.wait().unwrap();
-        desk.run("merge out");
-        for row in desk.text("out/summary.csv").lines().filter(|row| row.contains(",ok,")) {
-            let cells: Vec<&str> = row.split(',').collect();
-            assert_eq!(
-                desk.text(&format!("out/{}/mitoses.csv", cells[1])).lines().count() - 1,
-                cells[3].parse::<usize>().unwrap()
-            );
-            assert!(
-                desk.text(&format!("out/{}/report.html", cells[1]))
-                    .contains(&format!("<b>{}</b> mitoses called", cells[3]))
-            );
+        // The table is read as the kill left it, and again once that is tidied up.
+        for is_merged in [false, true] {
+            if is_merged {
+                desk.run("merge out").ok();
+            }
+            let rows = desk.table("out/summary.csv");
+            assert_eq!(column(&rows, "folder"), ["0", "1", "2", "3"]);
+            for row in rows.iter().filter(|row| is_merged || row["status"] != "updating") {
+                let folder = format!("out/{}", row["folder"]);
+                assert_eq!(row["status"], "ok");
+                assert_eq!(desk.table(&format!("{folder}/mitoses.csv")).len().to_string(), row["mitoses"]);
+                if is_merged {
+                    let headline = format!("<b>{}</b> mitoses called", row["mitoses"]);
+                    assert!(desk.text(&format!("{folder}/report.html")).contains(&headline));
+                }
+            }
         }
     }
     desk.run(&detect("out", "0.97")).ok();
@@ -65,6 +72,7 @@ fn a_write_that_fails_part_way_is_a_failure_and_keeps_the_old_file() {
         Command::new("sh").args(["-c", line, env!("CARGO_BIN_EXE_whyslide")]).current_dir(&desk.0).output().unwrap();
     assert!(output.status.code() == Some(1) && desk.text("out/summary.csv").contains("cannot write"));
     assert!(before == desk.bytes("out/a/candidates.safetensors"));
+    assert_eq!(cells(&desk.row(), ["status", "hotspot_area_mm2"]), ["ok", "2.37"]);
 }
 
 #[test]
@@ -92,4 +100,44 @@ fn an_empty_folder_is_one_failed_input() {
     desk.write("empty/notes.txt", "");
     desk.run("mitosis detect empty a.png --mpp 0.25 -o out").fails(1, &["empty: it is a folder that holds no images"]);
     assert!(desk.text("out/summary.csv").contains("a.png,a,ok"));
+}
+
+#[test]
+fn a_run_with_nothing_to_do_writes_nothing() {
+    let (desk, found) = served::detected("");
+    served::Served::start(&desk, "out").decide("a", &found["figures"][0], "mitosis").json();
+    desk.run("merge out").ok();
+    let before = desk.times("out");
+    for line in ["mitosis detect a.png --mpp 0.25 -o out", "merge out", "mitosis explain out"] {
+        desk.run(line).ok();
+        assert_eq!(desk.times("out"), before, "{line}");
+    }
+}
+
+#[test]
+fn of_two_runs_on_one_image_only_the_one_whose_result_stands_succeeds() {
+    let desk = Desk::new();
+    desk.paint("a.png", 600, 1);
+    desk.run("mitosis detect a.png --mpp 0.25 -o out").ok();
+    let folder = ImageFolder::named(&desk.path("out"), "a").unwrap();
+    let first_run = folder.reserve(Job::Mitoses).unwrap().unwrap();
+    desk.run("mitosis detect a.png --mpp 0.25 --area 1 -o out").fails(1, &["another run is working on this image"]);
+    assert_eq!(cells(&desk.row(), ["status", "hotspot_area_mm2", "error"]), ["ok", "2.37", ""]);
+    drop(first_run);
+    desk.run("mitosis detect a.png --mpp 0.25 --area 1 -o out").ok();
+}
+
+#[test]
+fn a_table_that_mixes_settings_says_so_wherever_it_is_shown() {
+    let (desk, _) = served::detected("--threshold 0.5 --area 2");
+    desk.paint("b.png", 600, 2);
+    desk.run("mitosis detect b.png --mpp 0.25 --threshold 0.5 --area 2 -o out").ok();
+    assert!(!desk.run("merge out").ok().err.contains("mixes") && !desk.text("out/index.html").contains("mixes"));
+
+    let detected = desk.run("mitosis detect b.png --mpp 0.25 --threshold 0.6 --area 1 -o out").ok().err;
+    let viewed = served::Served::start(&desk, "out").get("catalogue").json()["warnings"].to_string();
+    for text in [detected, desk.run("merge out").ok().err, desk.text("out/index.html"), viewed] {
+        assert!(text.contains("mixes thresholds (0.5, 0.6)") && text.contains("areas (1 mm², 2 mm²)"), "{text}");
+    }
+    assert_eq!(column(&desk.table("out/summary.csv"), "version"), [env!("CARGO_PKG_VERSION"); 2]);
 }

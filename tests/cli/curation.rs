@@ -3,7 +3,7 @@
 use serde_json::json;
 use whyslide::{
     dataset::{MarkOptions, read_marked_images},
-    review::LibraryFile,
+    results::{Libraries, LibraryFile},
     slide::{GLASS, Microns},
 };
 
@@ -62,6 +62,41 @@ fn prototypes_are_removed_relabelled_and_promoted() {
 }
 
 #[test]
+fn a_curation_that_was_killed_is_finished_by_the_next_command() {
+    let (desk, _) = detected("");
+    desk.paint("b.png", 900, 2);
+    desk.run("mitosis detect a.png b.png --mpp 0.25 -o out").ok();
+    let removed = desk.run("review library out --json").json()["prototypes"][0]["id"].as_str().unwrap().to_owned();
+    desk.run(&format!("review curate out --remove {removed} -o curated.safetensors")).ok();
+    let curated = LibraryFile::open(&desk.path("curated.safetensors")).unwrap();
+    // This is the curation's first step, after which no report has changed yet.
+    Libraries::open(&desk.path("out")).unwrap().begin_adopting(&curated).unwrap();
+
+    assert_eq!(desk.run("review library out --json").json()["library"], curated.id());
+    for name in ["a", "b"] {
+        assert_eq!(desk.json(&format!("out/{name}/mitoses.json"))["library"], curated.id());
+    }
+    assert!(desk.bytes("out/prototypes.safetensors") == desk.bytes("curated.safetensors"));
+}
+
+#[test]
+fn a_runs_own_library_grows_with_the_results_and_follows_a_corrected_scale() {
+    let desk = Desk::new();
+    desk.paint("in/a.png", 900, 1);
+    desk.run("mitosis detect in --mpp 0.25 -o grown").ok();
+    (2..5).for_each(|seed| drop(desk.paint(&format!("in/{seed}.png"), 900, seed)));
+    desk.run("mitosis detect in --mpp 0.25 -o grown").ok();
+    desk.run("mitosis detect in --mpp 0.27 -o corrected").ok();
+    desk.run("mitosis detect in --mpp 0.25 -o corrected").ok();
+    desk.run("mitosis detect in --mpp 0.25 -o clean").ok();
+    for (results, file) in
+        ["grown", "corrected"].iter().flat_map(|one| [(one, "prototypes.safetensors"), (one, "a/report.html")])
+    {
+        assert!(desk.bytes(&format!("{results}/{file}")) == desk.bytes(&format!("clean/{file}")), "{results}/{file}");
+    }
+}
+
+#[test]
 fn results_keep_a_library_that_came_from_elsewhere() {
     let (desk, _) = detected("");
     desk.paint("b.png", 1400, 2);
@@ -75,7 +110,7 @@ fn results_keep_a_library_that_came_from_elsewhere() {
 #[test]
 fn a_dataset_shows_only_what_was_reviewed() {
     let (desk, found) = detected("");
-    desk.run("review export out -o taught").fails(1, &["no reviewed figure"]);
+    desk.run("review export out -o exported").fails(1, &["no reviewed figure"]);
     let (viewer, painting) = (Served::start(&desk, "out"), paint(1400, 1400, 1));
     // Searched: the triangle above the diagonal. Every other call in it is left undecided, as are most outside.
     let is_searched = |(x, y): (f64, f64)| x + y < 1400.;
@@ -86,10 +121,10 @@ fn a_dataset_shows_only_what_was_reviewed() {
         inside.chunks_exact(2).map(|pair| (pair[0], pair[1])).unzip();
     accepted.iter().for_each(|figure| drop(viewer.decide("a", figure, "mitosis").json()));
     viewer.decide("a", outside[0], "non-mitosis").json();
-    desk.run("review export out -o taught").ok();
-    desk.run("review export out -o taught").fails(1, &["will not be replaced"]);
+    desk.run("review export out -o exported").ok();
+    desk.run("review export out -o exported").fails(1, &["will not be replaced"]);
 
-    let images = read_marked_images(&desk.path("taught"), &MarkOptions::default()).unwrap().images;
+    let images = read_marked_images(&desk.path("exported"), &MarkOptions::default()).unwrap().images;
     let [field, crop] = &images[..] else { panic!("{images:?}") };
     let slide = field.open().unwrap();
     let pixels = slide.read(slide.whole(Microns(0.25))).unwrap();

@@ -34,3 +34,25 @@ fn an_image_that_cannot_be_scored_is_listed() {
     let ran = desk.run("mitosis eval data").fails(1, &["1.png: the mark at (5000, 7) is outside"]);
     assert!(ran.out.contains("painted0") && !ran.out.contains("painted1"));
 }
+
+#[test]
+fn recall_comes_only_from_images_in_which_every_mitosis_is_marked() {
+    let (desk, found) = served::detected("");
+    let viewer = served::Served::start(&desk, "out");
+    let calls: Vec<_> = list(&found["figures"]).iter().filter(|figure| figure["accepted"] == true).take(4).collect();
+    calls.iter().for_each(|call| drop(viewer.decide("a", call, "mitosis").json()));
+    desk.run("review export out -o crops").ok();
+    assert_eq!(column(&desk.table("crops/images.csv"), "exhaustive"), ["0"; 4]);
+    let result = desk.run("mitosis eval crops --json").json();
+    assert!(result["recall"].is_null() && result["f1"].is_null() && result["hits"] == 0, "{result}");
+    assert_eq!(result["partly_marked"]["images"], 4);
+    assert!(desk.run("mitosis eval crops").ok().out.contains("every mitosis"));
+
+    // With the whole image searched and every call accepted, there is one field and nothing else.
+    let outline = serde_json::json!([[0, 0], [1400, 0], [1400, 1400], [0, 1400]]);
+    viewer.change("a", serde_json::json!({ "change": "searched", "outline": outline })).json();
+    desk.run("review export out -o field").ok();
+    assert_eq!(column(&desk.table("field/images.csv"), "exhaustive"), ["1"]);
+    let result = desk.run("mitosis eval field --json").json();
+    assert!(result["hits"] == 4 && result["recall"] == 1. && result["partly_marked"].is_null(), "{result}");
+}

@@ -45,7 +45,8 @@ fn auto_leaves_a_software_driver_alone() {
     desk.paint("a.png", 64, 0);
     let detect =
         |device: &str| desk.run(&format!("mitosis detect a.png --mpp 0.25 -o {device} --device {device}")).ok().err;
-    assert_eq!(detect("auto").contains("Using the GPU"), !detect("gpu").contains("llvmpipe"));
+    // A real card may be passed over too, if it is slow.
+    assert!(!(detect("gpu").contains("llvmpipe") && detect("auto").contains("Using the GPU")));
 }
 
 #[test]

@@ -2,25 +2,33 @@
 
 mod batches;
 mod cohort;
+mod counted_area;
 mod curation;
 mod detect;
 mod eval;
 #[cfg(feature = "gpu")]
 mod gpu;
+mod inputs;
 mod models;
 mod paper;
 mod prototypes;
 mod regions;
+mod released;
+mod reruns;
 mod reviews;
+#[cfg(unix)]
+mod sequences;
 mod served;
 mod slides;
 mod train;
 mod viewer;
 
 use std::{
+    collections::BTreeMap,
     fs,
     path::{Path, PathBuf},
     process::Command,
+    time::SystemTime,
 };
 
 use serde_json::Value;
@@ -28,6 +36,16 @@ use whyslide::dataset::{Label, Painting, paint};
 
 /// A scratch folder in which the program runs.
 struct Desk(tempfile::TempDir);
+
+type Row = BTreeMap<String, String>;
+
+fn cells<const N: usize>(row: &Row, columns: [&str; N]) -> [String; N] {
+    columns.map(|column| row[column].clone())
+}
+
+fn column(rows: &[Row], name: &str) -> Vec<String> {
+    rows.iter().map(|row| row[name].clone()).collect()
+}
 
 struct Ran {
     code: i32,
@@ -101,6 +119,37 @@ impl Desk {
 
     fn json(&self, name: &str) -> Value {
         serde_json::from_slice(&self.bytes(name)).unwrap()
+    }
+
+    /// A table's rows, each by the names of the columns.
+    fn table(&self, name: &str) -> Vec<Row> {
+        csv::Reader::from_reader(&self.bytes(name)[..]).deserialize().map(Result::unwrap).collect()
+    }
+
+    /// The only row of `out/summary.csv`.
+    #[track_caller]
+    fn row(&self) -> Row {
+        let mut rows = self.table("out/summary.csv");
+        assert_eq!(rows.len(), 1, "{rows:#?}");
+        rows.remove(0)
+    }
+
+    fn rename(&self, from: &str, to: &str) {
+        fs::create_dir_all(self.path(to).parent().unwrap()).unwrap();
+        fs::rename(self.path(from), self.path(to)).unwrap();
+    }
+
+    /// When each file below the folder was written.
+    fn times(&self, folder: impl AsRef<Path>) -> BTreeMap<PathBuf, SystemTime> {
+        let mut times = BTreeMap::new();
+        for path in fs::read_dir(self.path(folder)).unwrap().map(|entry| entry.unwrap().path()) {
+            if path.is_dir() {
+                times.extend(self.times(path));
+            } else {
+                times.insert(path.clone(), path.metadata().unwrap().modified().unwrap());
+            }
+        }
+        times
     }
 
     fn paint(&self, name: &str, side: u32, seed: u64) -> Painting {

@@ -112,7 +112,9 @@ fn an_imported_model_is_run_and_explained_like_any_other() {
     // Its library has pictures, from which the default detector makes one of its own.
     desk.paint("b.png", 900, 2);
     let refitted = desk.run("mitosis detect b.png --mpp 0.25 --prototypes out/prototypes.safetensors -o other");
-    assert!(refitted.err.contains("refitting"), "{}", refitted.err);
+    assert!(refitted.ok().err.contains("refitting"));
+    let examples = desk.json("other/b/mitoses.json")["figures"].to_string();
+    assert!(examples.contains("\"id\":\"a.png@") && !examples.contains("b.png@"), "{examples}");
 }
 
 #[test]

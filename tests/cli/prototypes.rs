@@ -83,7 +83,7 @@ fn the_papers_method_has_its_thresholds_and_its_table() {
     arc(&desk, "fit.npz", 400);
     arc(&desk, "other.npz", 77);
     desk.run("prototypes fit fit.npz -o library --preset paper --kernel wendland").ok();
-    let library = whyslide::review::LibraryFile::open(&desk.path("library")).unwrap().library;
+    let library = whyslide::results::LibraryFile::open(&desk.path("library")).unwrap().library;
     assert_eq!((library.transform.threshold, library.floor, library.truncation), (0.969, 0.85, 0.1));
     assert!(!library.kernel.is_gaussian());
 
@@ -104,5 +104,5 @@ fn a_refitted_library_keeps_its_kernel() {
     let ran = desk.run("mitosis detect a.png --mpp 0.25 --prototypes library --threshold 0.6 -o out").ok();
     assert!(ran.err.contains("refitting"), "{}", ran.err);
     let kept = fs::read_dir(desk.path("out/libraries")).unwrap().next().unwrap().unwrap().path();
-    assert!(!whyslide::review::LibraryFile::open(&kept).unwrap().library.kernel.is_gaussian());
+    assert!(!whyslide::results::LibraryFile::open(&kept).unwrap().library.kernel.is_gaussian());
 }

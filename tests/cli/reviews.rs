@@ -4,7 +4,7 @@ use std::{collections::HashMap, thread};
 
 use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng, seq::IteratorRandom};
 use serde_json::json;
-use whyslide::review::{Export, ImageFolder, Job, Specimen};
+use whyslide::{report::Export, results::ImageFolder, review::SlideReview};
 
 use super::{
     served::{Served, detected, place},
@@ -159,7 +159,7 @@ fn a_mutated_review_is_counted_or_refused_without_a_panic() {
     }
     viewer.change("a", json!({ "change": "threshold", "value": 0.5 })).json();
     drop(viewer);
-    let specimen = Specimen::open(&ImageFolder::named(&desk.path("out"), "a", Job::Mitoses).unwrap()).unwrap();
+    let review = SlideReview::open(&ImageFolder::named(&desk.path("out"), "a").unwrap()).unwrap();
     let (text, rng, mut counted) = (desk.text("out/a/review.json"), &mut ChaCha8Rng::seed_from_u64(0), 0);
     let rounds = std::env::var("WHYSLIDE_FUZZ").map_or(200, |rounds| rounds.parse().unwrap());
     for _ in 0..rounds {
@@ -173,12 +173,11 @@ fn a_mutated_review_is_counted_or_refused_without_a_panic() {
         *piece =
             format!("{number}{}", piece.trim_start_matches(|letter: char| letter.is_ascii_digit() || letter == '.'));
         desk.write("out/a/review.json", pieces.concat());
-        if let Ok(standing) = specimen.review().and_then(|review| specimen.standing(review)) {
+        if let Ok(state) = review.state() {
             assert!(
-                standing.tally.hotspot.reviewed <= standing.tally.whole.reviewed
-                    && standing.tally.hotspot.tissue_mm2 >= 0.
+                state.counts.hotspot.reviewed <= state.counts.whole.reviewed && state.counts.hotspot.tissue_mm2 >= 0.
             );
-            specimen.export(Export::GeoJson, &standing, None).unwrap();
+            Export::GeoJson.of(&review, &state, None).unwrap();
             counted += 1;
         }
     }

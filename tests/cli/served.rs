@@ -4,6 +4,8 @@ use std::{
     io::{BufRead, BufReader, Read, Write},
     net::TcpStream,
     process::{Child, Stdio},
+    thread,
+    time::Duration,
 };
 
 use serde_json::json;
@@ -79,6 +81,24 @@ impl Served {
     pub fn change(&self, slide: &str, change: Value) -> Reply {
         let version = &self.get(&format!("slides/{slide}/figures")).json()["version"];
         self.post(&format!("slides/{slide}/review"), &json!({ "version": version, "who": "tester", "change": change }))
+    }
+
+    /// Waits for the detection in the background to end, and gives the list of slides.
+    pub fn settled(&self) -> Value {
+        loop {
+            let catalogue = self.get("catalogue").json();
+            if catalogue["detection"]["running"] == false {
+                return catalogue;
+            }
+            thread::sleep(Duration::from_millis(10));
+        }
+    }
+
+    /// Ends it as a scheduler does, and gives the exit status.
+    #[cfg(unix)]
+    pub fn terminate(mut self) -> Option<i32> {
+        Ran::of(Command::new("sh").args(["-c", &format!("kill -TERM {}", self.child.id())])).ok();
+        self.child.wait().unwrap().code()
     }
 
     /// `figure` has an `x` and a `y`.

@@ -1,7 +1,7 @@
 use std::{process::Stdio, thread::sleep, time::Duration};
 
 use rand::{SeedableRng, rngs::ChaCha8Rng};
-use whyslide::mitosis::Model;
+use whyslide::mitosis::{Model, Recipe};
 
 use super::*;
 
@@ -82,4 +82,40 @@ fn no_steps_change_nothing_but_the_thresholds() {
     let (mut same, starter) = (Model::open(&desk.path("same")).unwrap(), whyslide::mitosis::starter_model().unwrap());
     same.seen.clone_from(&starter.seen);
     assert!(same.encode().unwrap() == starter.encode().unwrap());
+}
+
+#[test]
+fn names_that_differ_after_a_dot_get_libraries_of_their_own() {
+    let desk = Desk::new();
+    desk.dataset("data", &["train"]);
+    for name in ["run.1", "run.2"] {
+        desk.run(&format!("mitosis train data -o {name} --finder-steps 0 --classifier-steps 0")).ok();
+        assert!(desk.path(format!("{name}.prototypes.safetensors")).exists());
+    }
+    assert!(!desk.path("run.prototypes.safetensors").exists());
+}
+
+#[test]
+fn an_output_that_cannot_be_written_is_refused_before_the_data_is_read() {
+    let desk = Desk::new();
+    desk.write("file", "");
+    for command in ["mitosis", "regions"] {
+        desk.run(&format!("{command} train no-such-data -o file/model")).fails(1, &["cannot write", "file/model"]);
+    }
+}
+
+#[test]
+fn the_help_states_the_steps_that_are_taken() {
+    let help = Desk::new().run("mitosis train --help").ok().out;
+    for recipe in [Recipe::FINE_TUNE, Recipe::FROM_BACKBONE] {
+        for (option, steps) in
+            [("--finder-steps", recipe.finder_steps), ("--classifier-steps", recipe.classifier_steps)]
+        {
+            let text = help.split_once(option).unwrap().1.split_once("]").unwrap().0;
+            assert!(
+                text.split(|letter: char| !letter.is_ascii_digit()).any(|number| number == steps.to_string()),
+                "{text}"
+            );
+        }
+    }
 }

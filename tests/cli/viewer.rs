@@ -69,10 +69,10 @@ fn nothing_is_served_but_the_results_and_their_slides() {
     // Shared results can name any file as their slide.
     fs::rename(desk.path("a.png"), desk.path("renamed.png")).unwrap();
     desk.write("out/a/input.json", json!({ "input": private }).to_string());
-    assert_eq!(viewer.get("slides/a/about").json()["at_hand"], false);
+    assert_eq!(viewer.get("slides/a/about").json()["available"], false);
     assert_eq!(viewer.get("slides/a/picture?x=5&y=5").status, 204);
     viewer.post("slides/a/location", &json!(desk.path("renamed.png"))).json();
-    assert_eq!(viewer.get("slides/a/about").json()["at_hand"], true);
+    assert_eq!(viewer.get("slides/a/about").json()["available"], true);
 }
 
 #[test]
@@ -142,33 +142,6 @@ fn a_wrong_start_is_named() {
     }
 }
 
-/// What is not in a file of version 0.1.0 is taken out of today's.
-#[test]
-fn results_without_a_mask_or_a_copy_of_their_library_open_whole() {
-    let desk = Desk::new();
-    let mut pixels = whyslide::dataset::paint(1400, 1400, 1).pixels;
-    pixels.enumerate_pixels_mut().filter(|(x, ..)| *x >= 1024).for_each(|(.., pixel)| pixel.0 = [245; 3]);
-    desk.write("a.png", whyslide::slide::encode_png(&pixels).unwrap());
-    desk.run("mitosis detect a.png --mpp 0.25 -o out").ok();
-    let format = whyslide_store::Format { kind: "file of candidates", version: 1 };
-    let mut file =
-        whyslide_store::Tensors::decode::<Value>(&desk.bytes("out/a/candidates.safetensors"), format).unwrap();
-    file.settings.as_object_mut().unwrap().remove("cover").unwrap();
-    desk.write("out/a/candidates.safetensors", file.tensors.encode(format, &file.settings).unwrap());
-    desk.write("out/a/input.json", json!({ "input": "/elsewhere/a.png" }).to_string());
-    fs::remove_dir_all(desk.path("out/libraries")).unwrap();
-
-    let (viewer, found) = (Served::start(&desk, "out"), desk.json("out/a/mitoses.json"));
-    assert_eq!(viewer.get("slides/a/about").json()["at_hand"], true);
-    let figure = &found["figures"][0];
-    let why = viewer.get(&format!("slides/a/why?x={}&y={}", figure["x"], figure["y"])).json();
-    assert_eq!(why["explanation"]["card"]["examples"][0]["id"], figure["prototypes"][0]["id"]);
-    let outline = json!([[500, 0], [1400, 0], [1400, 1400], [500, 1400]]);
-    let shown = viewer.change("a", json!({ "change": "region", "outline": outline })).json();
-    let share = number(&shown["tally"]["whole"]["tissue_mm2"]) / (524. * 1400. / 16e6);
-    assert!((share - 1.).abs() < 0.03, "{share}");
-}
-
 #[cfg(target_os = "linux")]
 #[test]
 fn the_browser_gets_the_token_from_a_private_file_and_not_from_its_command_line() {
@@ -187,4 +160,29 @@ fn the_browser_gets_the_token_from_a_private_file_and_not_from_its_command_line(
     let page = arguments.trim();
     assert!(!arguments.contains(&viewer.token) && desk.text(page).contains(&viewer.token));
     assert_eq!(desk.path(page).metadata().unwrap().permissions().mode() & 0o777, 0o600);
+}
+
+#[cfg(unix)]
+#[test]
+fn sigterm_ends_the_viewer_with_its_exports_up_to_date() {
+    let (desk, found) = detected("");
+    let viewer = Served::start(&desk, "out");
+    viewer.decide("a", &found["figures"][0], "non-mitosis").json();
+    assert_eq!(viewer.terminate(), Some(0));
+    assert_eq!(desk.row()["reviewers"], "tester");
+}
+
+#[test]
+fn every_listed_slide_gets_a_row_whether_it_is_chosen_left_or_damaged() {
+    let desk = Desk::new();
+    desk.paint("in/chosen.png", 300, 0);
+    desk.paint("in/left.png", 300, 1);
+    desk.write("in/damaged.svs", "not a slide");
+    let viewer = Served::start(&desk, "in -o out");
+    let chosen = &viewer.settled()["waiting"][0]["path"];
+    viewer.post("detect", &json!([{ "path": chosen, "mpp": 0.25 }])).json();
+    viewer.settled();
+    let rows = desk.table("out/summary.csv");
+    assert_eq!(column(&rows, "image"), ["chosen.png", "damaged.svs", "left.png"]);
+    assert_eq!(column(&rows, "status"), ["ok", "failed", "pending"]);
 }

@@ -1,4 +1,4 @@
-use whyslide::{mitosis::starter_model, review::LibraryFile};
+use whyslide::{mitosis::starter_model, results::LibraryFile};
 use whyslide_mitosis::{classifier, finder};
 use whyslide_nn::{Frozen, Layers, Schedule, Tensor, Trainer, image_batch, values};
 use whyslide_store::Tensors;

@@ -8,4 +8,4 @@ mod threads;
 pub use progress::{Advance, Progress, in_shares};
 pub use setting::{Setting, SettingError, describe_error};
 pub use stop::{Stopped, catch_panic, stop, until_stopped};
-pub use threads::{bounded_map, thread_pool};
+pub use threads::{bounded_map, locked, on_own_threads, thread_pool};

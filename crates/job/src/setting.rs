@@ -17,6 +17,7 @@ pub enum Setting {
     Images,
     Split,
     Epochs,
+    Preset,
     /// Where training starts.
     Start,
     Model,
@@ -40,6 +41,7 @@ impl Setting {
             Self::Images => "images",
             Self::Split => "split",
             Self::Epochs => "epochs",
+            Self::Preset => "preset",
             Self::Start => "start",
             Self::Model => "model",
             Self::RegionModel => "region_model",

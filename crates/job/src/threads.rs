@@ -1,6 +1,9 @@
 //! Where jobs run.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{
+    Mutex, MutexGuard, PoisonError,
+    atomic::{AtomicUsize, Ordering},
+};
 
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
@@ -10,6 +13,22 @@ use rayon::prelude::*;
 pub fn thread_pool(threads: Option<usize>) -> Result<rayon::ThreadPool> {
     ensure!(threads.is_none_or(|threads| (1..=1024).contains(&threads)), "there can be 1 to 1024 threads");
     Ok(rayon::ThreadPoolBuilder::new().num_threads(threads.unwrap_or(0)).stack_size(8 << 20).build()?)
+}
+
+/// Runs work that takes a lock and then goes parallel, on as many new threads as the present pool has.
+///
+/// While a thread of a pool waits for help, it takes on the pool's other jobs. If one of those needed the lock that
+/// the thread holds, both would wait for ever.
+pub fn on_own_threads<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    match thread_pool(Some(rayon::current_num_threads())) {
+        Ok(pool) => pool.install(work),
+        Err(_) => work(),
+    }
+}
+
+/// Locks a mutex whose value is whole between statements, so that a panic elsewhere does not spoil it.
+pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// A parallel map in which each thread holds one part at a time. Parts are started, and returned, in order.

@@ -18,7 +18,7 @@ pub use folder::{EMPTY_FOLDER, ensure_not_folder, image_files};
 pub use formats::mask::{Mask, read_mask};
 pub use image::{GrayImage, RgbImage, RgbaImage};
 pub use picture::{Picture, encode_png};
-pub use pyramid::{Info, Pyramid, inspect};
+pub use pyramid::{GIVEN_SCALE, Info, Pyramid, inspect};
 pub use region::Region;
 pub use scale::GivenScale;
 pub use slide::{Slide, View};

@@ -12,6 +12,9 @@ use crate::{
     source::{Scene, Source},
 };
 
+/// The source of a scale that the user gave.
+pub const GIVEN_SCALE: &str = "mpp";
+
 /// What a file says of itself.
 #[derive(Debug, Serialize)]
 pub struct Info {
@@ -40,8 +43,7 @@ pub fn inspect(path: &Path, given: GivenScale) -> Result<Info> {
     let pyramid = Pyramid::open(path, given)?;
     let source = &pyramid.source;
     let (width, height) = source.size();
-    let field_of =
-        |scale| source.scale.filter(|(stated, _)| *stated == scale).map_or("the given mpp", |(_, field)| field);
+    let field_of = |scale| source.scale.filter(|(stated, _)| *stated == scale).map_or(GIVEN_SCALE, |(_, field)| field);
     Ok(Info {
         format: source.format.clone(),
         width,

@@ -7,7 +7,7 @@ use image::{DynamicImage, GrayAlphaImage, GrayImage, ImageFormat, LumaA, RgbImag
 use rayon::prelude::*;
 use whyslide_job::bounded_map;
 
-use crate::{Microns, Point, Region, Scale, Slide, View};
+use crate::{Microns, Point, Region, Scale, Scene, Slide, View};
 
 /// The side of a cell of the grid, in microns. On a finer grid, the gaps between the tissue's own cells would be glass.
 const CELL: f64 = 16.;
@@ -166,7 +166,15 @@ impl Tissue {
             (0..size[0] * size[1]).into_par_iter().map(|cell| is_tissue(cell % size[0], cell / size[0])).collect();
         let cover = is_tissue.iter().map(|&is_tissue| 255 * u8::from(is_tissue)).collect();
         let is_foreign = count(Content::Ink) > 2 * is_tissue.iter().filter(|&&is_tissue| is_tissue).count();
-        Ok(Self { size, is_tissue, cover, step, extent, scale, region: None, is_grey, is_foreign })
+        let tissue = Self { size, is_tissue, cover, step, extent, scale, region: None, is_grey, is_foreign };
+        let scenes @ [_, _, ..] = slide.scenes() else { return Ok(tissue) };
+        // A cell across a scene's edge counts only for its part of the scene. The mask then says it all.
+        let rectangle = |scene: &Scene| {
+            let [x, y, width, height] = [scene.x, scene.y, scene.width, scene.height].map(f64::from);
+            geo::Rect::new((x, y), (x + width, y + height)).to_polygon()
+        };
+        let scanned = Region::new(&scenes.iter().map(rectangle).collect::<Vec<_>>());
+        Ok(Self { region: None, ..tissue.limited_to(Arc::new(scanned)) })
     }
 
     pub fn to_mask(&self) -> Result<TissueMask> {

@@ -40,11 +40,9 @@ pub fn file_fingerprint(path: &Path) -> Result<String> {
     Ok(fingerprint([&pieces().with_context(|| format!("cannot read {}", path.display()))?[..]]))
 }
 
-/// A text that changes whenever the file does. A file too large to hash whole also gives its modification time.
-pub fn file_stamp(path: &Path) -> Result<String> {
-    let contents = file_fingerprint(path)?;
-    let is_sampled = path.metadata().is_ok_and(|file| file.len() > WHOLLY_HASHED);
-    Ok(if is_sampled { format!("{contents} {}", modification_stamp(path)) } else { contents })
+/// Whether the file is so large that its fingerprint reads only samples of it, and so can miss a small change.
+pub fn is_sampled(path: &Path) -> bool {
+    path.metadata().is_ok_and(|file| file.len() > WHOLLY_HASHED)
 }
 
 /// A file's size in bytes and its modification time in nanoseconds since 1970. It reads no contents, and is empty

@@ -6,7 +6,7 @@ mod lock;
 mod tensors;
 mod whole;
 
-pub use fingerprint::{file_fingerprint, file_stamp, fingerprint, modification_stamp};
+pub use fingerprint::{file_fingerprint, fingerprint, is_sampled, modification_stamp};
 pub use format::{ForeignWeights, Format};
 pub use lock::{Lock, lock, try_lock};
 pub use safetensors::Dtype;

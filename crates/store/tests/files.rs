@@ -70,16 +70,16 @@ fn equal_contents_are_not_written_again() {
 }
 
 #[test]
-fn only_a_large_files_stamp_depends_on_its_time() {
+fn only_a_large_files_fingerprint_is_sampled() {
     const SHA256_OF_ABC: &str = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad";
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("a");
     fs::write(&path, "abc").unwrap();
-    assert_eq!(file_stamp(&path).unwrap(), SHA256_OF_ABC);
+    assert_eq!((file_fingerprint(&path).unwrap().as_str(), is_sampled(&path)), (SHA256_OF_ABC, false));
 
     File::create(&path).unwrap().set_len(70_000_000).unwrap();
     set_modified(&path, 7);
-    assert_eq!(file_stamp(&path).unwrap(), format!("{} 70000000 7000000000", file_fingerprint(&path).unwrap()));
+    assert_eq!((modification_stamp(&path).as_str(), is_sampled(&path)), ("70000000 7000000000", true));
 }
 
 #[test]

@@ -1,0 +1,11 @@
+//! Pages and files about mitoses.
+
+mod card;
+mod density;
+mod evaluation;
+mod files;
+
+pub use card::Card;
+pub use density::{Density, overviews, unanalysed_png};
+pub use evaluation::{CaseScore, Evaluation, PartlyMarked, Score, Views, write_evaluation};
+pub use files::write_mitoses;
