@@ -1,5 +1,7 @@
 """Writes slides of many kinds with tifffile, and what OpenSlide or NumPy says their pixels are."""
 
+import re
+import struct
 import sys
 from pathlib import Path
 
@@ -7,6 +9,7 @@ import numpy as np
 import openslide
 import tifffile
 from PIL import Image
+from pylibCZIrw import czi
 
 APERIO = "Aperio Image Library v12\r\n(128x128)|MPP = 0.25"
 LEICA = """<?xml version="1.0"?><scn xmlns="http://www.leica-microsystems.com/scn/2010/10/01">
@@ -27,6 +30,23 @@ def through_openslide(path, folder):
     )
 
 
+def write_czi(field, folder):
+    """Two scenes from Zeiss's own writer, and a copy whose tiles claim to be JPEG XR."""
+    path = folder / "scenes.czi"
+    with czi.create_czi(str(path)) as file:
+        for scene, (left, right, place) in enumerate([(0, 400, 0), (400, 700, 600)]):
+            file.write(np.ascontiguousarray(field[:, left:right, ::-1]), location=(place, 0), scene=scene)
+        file.write_metadata(scale_x=0.25e-6, scale_y=0.25e-6)
+    # OpenSlide wants what a slide scanner writes: no depth or time, and a list of attachments.
+    data = bytearray(re.sub(rb"[ZT](\0{7}\x01\0\0\0)", rb"C\1", path.read_bytes()))
+    struct.pack_into("<q", data, 104, len(data))
+    path.write_bytes(data + struct.pack("<16sqq256x", b"ZISRAWATTDIR", 256, 256))
+    Image.fromarray(np.insert(field, [400] * 200, 255, axis=1)).save(folder / "scenes.czi.png")
+    # A tile's entry starts with "DV" and its pixel type, and has its compression 12 bytes later.
+    entry = rb"(DV\x03\0\0\0.{8}\0{4})\0"
+    (folder / "jpeg-xr.czi").write_bytes(re.sub(entry, b"\\1\x04", path.read_bytes(), flags=re.DOTALL))
+
+
 def main(data, folder):
     slides = data / "formats/slides"
     for name in ["CMU-1-Small-Region.svs", "TCGA-CR-7395-01A-01-TS1.svs", "boxes.tiff", "small.svs", "valid_tiff.tif"]:
@@ -37,6 +57,7 @@ def main(data, folder):
         Image.open(slides / name).convert("RGB").save(folder / f"{name}.png")
 
     field = np.array(Image.open(data / "mitosis/atypia14/images/H03_00Aa.jpg"))[985:1485, 900:1600]
+    write_czi(field, folder)
     tiled = {"tile": (128, 128), "metadata": None}
     lossy = {
         "ycbcr.tif": {"compression": "jpeg"},

@@ -64,7 +64,7 @@ fn pixels_match_openslides_and_the_bounds_offset_moves_shapes_both_ways() {
         .into_iter()
         .filter(|path| path.extension().unwrap() == "png")
         .collect();
-    assert_eq!(references.len(), 22);
+    assert_eq!(references.len(), 23);
     for reference in references {
         let name = reference.file_stem().unwrap();
         let places = [
@@ -86,6 +86,7 @@ fn pixels_match_openslides_and_the_bounds_offset_moves_shapes_both_ways() {
     let read =
         |name: &str| serde_json::from_slice::<serde_json::Value>(&fs::read(folder.path().join(name)).unwrap()).unwrap();
     assert_eq!(json(whyslide("info pyramid.ome.tif").current_dir(&folder))["levels"], 2);
+    assert!(String::from_utf8_lossy(&run("info jpeg-xr.czi").stderr).contains("JPEG XR, which OpenSlide cannot read"));
 
     // The scanned area starts at (1024, 512), and has a mitosis at (278, 337) in it.
     let region = r#"{"type":"Polygon","coordinates":[[[200,280],[360,280],[360,400],[200,400],[200,280]]]}"#;
