@@ -74,14 +74,15 @@ def test_an_interrupted_batch_stops_and_resumes(detector, painting):
     while not Path("out/0/mitoses.json").exists() and process.poll() is None:
         time.sleep(0.01)
     interrupted(process)
-    assert {row["error"] for row in whyslide.Results("out").failed} == {"the run was stopped, or is still going"}
+    stopped = whyslide.Results("out")
+    assert {row["status"] for row in stopped.rows} == {"ok", "pending"} and not stopped.failed
     assert detector.detect_files("fields/99.png", "out", mpp=0.25).rows[-1]["status"] == "ok"
 
 
 def test_the_gil_is_released(detector, painting):
     """With so long a switch interval, this thread runs again only if the other gives the GIL up by itself."""
     slide, events = whyslide.Slide(np.tile(painting.image, (2, 2, 1)), 0.25), []
-    worker = threading.Thread(target=lambda: events.append(detector._native.count(slide._native, None, [])))
+    worker = threading.Thread(target=lambda: events.append(detector._native.count(slide._native, None, ([], []))))
     usual = sys.getswitchinterval()
     sys.setswitchinterval(1000)
     try:
@@ -105,6 +106,43 @@ def test_threads_and_forked_processes_give_the_same():
         assert list(threads.map(scores, range(3))) == expected
     with multiprocessing.get_context("fork").Pool(2) as processes:
         assert processes.map_async(scores, range(3)).get(timeout=120) == expected
+
+
+def results_of(path):
+    """One of each kind of result."""
+    pixels = whyslide.paint(600, 600, seed=1).image
+    bags = [whyslide.LabelledImage(whyslide.paint(64, 64, tumour=kind).image, int(kind)) for kind in (True, False)]
+    mapper, count = whyslide.RegionModel.train(bags, epochs=1), whyslide.Detector().detect(path, 0.25)
+    prototypes = whyslide.Prototypes(threshold=whyslide.Detector().threshold).fit(count.features, count.scores)
+    return {
+        "count": count,
+        "count of an array": whyslide.Detector().detect(pixels, 0.25),
+        "map": mapper.map(pixels[:128, :128]),
+        "fades": whyslide.fade_map(lambda batch: batch.mean(axis=(1, 2, 3)), pixels[:64, :64]),
+        "evaluation": whyslide.Detector().evaluate([whyslide.paint(400, 400)]),
+        "explanations": prototypes.explain(count.features),
+    }
+
+
+def test_results_come_back_from_a_pool_and_can_still_be_saved(field):
+    with multiprocessing.get_context("spawn").Pool(1) as processes:
+        returned = processes.apply_async(results_of, [field]).get(timeout=300)
+    for name, expected in results_of(field).items():
+        assert returned[name].to_pandas().equals(expected.to_pandas()), name
+        if hasattr(expected, "png"):
+            assert returned[name].png() == expected.png(), name
+    for name in ("count", "count of an array", "map"):
+        returned[name].save("results")
+    rows = whyslide.Results("results").rows
+    assert [row["status"] for row in rows] == ["ok"] * 3
+    assert sorted(row["mitoses"] or 0 for row in rows)[-1] == returned["count"].mitoses > 0
+    assert returned["evaluation"].save("page").exists()
+
+
+def test_each_array_has_a_fingerprint_of_its_own(detector):
+    arrays = [whyslide.paint(300, 300, seed=seed).image for seed in (1, 1, 2)]
+    first, again, other = (detector.detect(pixels, 0.25).record["fingerprint"] for pixels in arrays)
+    assert first == again != other
 
 
 def test_the_modules_command_is_the_programs(field, cli):

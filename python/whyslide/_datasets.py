@@ -58,7 +58,7 @@ def _points(given: ArrayLike, name: str) -> object:
 
 @contextmanager
 def on_disk(dataset: StrPath | Iterable[Any], kind: type[MarkedImage | LabelledImage]) -> Iterator[list[StrPath]]:
-    """The dataset's paths. Images at hand are a temporary folder meanwhile."""
+    """The dataset's paths. Images in memory are written to a temporary folder meanwhile."""
     items: list[Any] = [dataset] if isinstance(dataset, str | os.PathLike) else list(dataset)
     if items and all(isinstance(item, str | os.PathLike) for item in items):
         yield items

@@ -8,10 +8,10 @@ import {
   flow,
   fullest,
   holds,
-  inHand,
   parseTable,
   press,
   screenshot,
+  selected,
   shows,
   wholeView,
 } from "./desk.mjs";
@@ -31,13 +31,13 @@ flow("a hotspot is reviewed from the keyboard, and both counts reach every expor
   assert.ok(inside.length >= 4 && all.length > inside.length);
   await desk.view("results --reviewer first");
   const page = await desk.slideTab();
-  assert.deepEqual(await inHand(page), placeOf(inside[0]));
+  assert.deepEqual(await selected(page), placeOf(inside[0]));
 
   await decide(page, "arr");
   await shows(page, "#hotspot-reviewed", inside.length - 2);
   await page.keyboard.press("z");
   await shows(page, "#hotspot-reviewed", inside.length - 1);
-  assert.deepEqual(await inHand(page), placeOf(inside[2]));
+  assert.deepEqual(await selected(page), placeOf(inside[2]));
   await page.keyboard.press("ArrowLeft");
   await shows(page, ".record", /rejected by first/);
   await page.getByLabel("Note").fill("apoptotic body");
@@ -63,7 +63,7 @@ flow("a hotspot is reviewed from the keyboard, and both counts reach every expor
   await page.waitForTimeout(500);
   await page.click(".stage > .glass");
   await shows(page, "#figure h2", "Added figure");
-  const added = await inHand(page);
+  const added = await selected(page);
   assert.ok(Math.hypot(added.x - missed.x, added.y - missed.y) < 16);
   await shows(page, "#hotspot-reviewed", inside.length);
   await shows(page, "#hotspot-model", inside.length);

@@ -131,7 +131,7 @@ export const shows = (page, selector, wanted) =>
 
 export const press = (page, name) => page.getByRole("button", { name, exact: true }).click();
 
-export const inHand = (page) =>
+export const selected = (page) =>
   page.$eval("#figure", ({ dataset }) => ({ x: Number(dataset.x), y: Number(dataset.y) }));
 
 /** Presses the keys without a pause, and waits until the page says that all is saved. */

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 import { connect, createServer } from "node:net";
-import { DETECT, decide, eventually, FIELDS, flow, inHand, press, screenshot, shows } from "./desk.mjs";
+import { DETECT, decide, eventually, FIELDS, flow, press, screenshot, selected, shows } from "./desk.mjs";
 
 flow("what the page showed as saved outlives kill -9, and what it could not save it says so of", async (desk) => {
   const { hotspot } = desk.withMosaic();
@@ -9,13 +9,13 @@ flow("what the page showed as saved outlives kill -9, and what it could not save
   const page = await desk.slideTab();
   await decide(page, "rar");
   await viewer.stop("SIGKILL");
-  const unsaved = await inHand(page);
+  const unsaved = await selected(page);
   await page.keyboard.press("r");
   await shows(page, "#saved", "✕ Not saved");
   await shows(page, "#messages", /Not saved in mosaic.svs/);
   await shows(page, "#hotspot-reviewed", hotspot.count - 2);
   await shows(page, "#trouble", /does not answer/);
-  assert.deepEqual(await inHand(page), unsaved);
+  assert.deepEqual(await selected(page), unsaved);
   await screenshot(page, "not-saved");
   await page.close();
   desk.expectFailedRequests();
@@ -23,7 +23,7 @@ flow("what the page showed as saved outlives kill -9, and what it could not save
   await desk.view("results");
   const again = await desk.slideTab();
   await shows(again, "#hotspot-reviewed", hotspot.count - 2);
-  assert.deepEqual(await inHand(again), unsaved);
+  assert.deepEqual(await selected(again), unsaved);
   await eventually(() =>
     assert.equal(desk.table("results/summary.csv")[0].reviewed_hotspot_count, `${hotspot.count - 2}`),
   );
@@ -90,7 +90,7 @@ flow("a moved folder keeps its review, and a moved slide can be pointed to", asy
   await shows(apart, "#missing", /mosaic.svs has moved or changed. It was at .*slides\/mosaic.svs/);
   await decide(apart, "r");
   await apart.click(".examples button");
-  await shows(apart, "dialog", /not at hand/);
+  await shows(apart, "dialog", /cannot be opened/);
   await apart.keyboard.press("Escape");
   await screenshot(apart, "moved");
   await apart.getByLabel("Where the slide is now").fill(FIELDS[0]);
@@ -102,6 +102,28 @@ flow("a moved folder keeps its review, and a moved slide can be pointed to", asy
   await apart.waitForSelector("#missing", { state: "detached" });
   await shows(apart, "#hotspot-reviewed", hotspot.count - 2);
   assert.equal(await apart.locator("#missing").count(), 0);
+});
+
+flow("a stale count says so and is made again, and a mixed table warns", async (desk) => {
+  desk.copy(FIELDS[0], "fields/a.jpg");
+  desk.copy(FIELDS[1], "fields/b.jpg");
+  desk.run("mitosis detect fields --mpp 0.2274 -o results");
+  desk.run("mitosis detect fields/b.jpg --mpp 0.2274 --area 0.05 -o results");
+  desk.copy(FIELDS[2], "fields/a.jpg");
+  await desk.view("results");
+  const home = await desk.tab();
+  await shows(home, "body", /mixes hotspot areas \(0.05 mm², 2.37 mm²\)/);
+  await home.waitForSelector("#redo");
+  await screenshot(home, "stale-home");
+
+  const page = await desk.tab("#/slide?name=a");
+  await shows(page, "#stale", /This count is stale. The image's file has changed/);
+  await screenshot(page, "stale-slide");
+  await press(page, "Detect again");
+  await page.waitForSelector("#stale", { state: "detached" });
+  await home.waitForSelector("#redo", { state: "detached" });
+  desk.run(`mitosis detect ${FIELDS[2]} --mpp 0.2274 -o clean`);
+  assert.equal(desk.text("results/a/mitoses.csv"), desk.text("clean/H03_00Ac/mitoses.csv"));
 });
 
 flow("it works through a tunnel on another port", async (desk) => {

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
-import { eventually, flow, inHand, LUNG, press, screenshot, shows, wholeView } from "./desk.mjs";
+import { eventually, flow, LUNG, press, screenshot, selected, shows, wholeView } from "./desk.mjs";
 
 /** The colour and opacity that the overlay, or the slide under it, has at a place on the screen. */
 const colourAt = (page, selector, [x, y]) =>
@@ -74,7 +74,7 @@ flow("a figure shows its prototypes, their weights and its fade map, and a proto
   const byDoubt = found.figures.toSorted((a, b) => Math.abs(a.score - threshold) - Math.abs(b.score - threshold));
   // The first three have fade maps from the detection; the others get theirs now.
   for (const figure of byDoubt.slice(0, 5)) {
-    assert.deepEqual(await inHand(page), { x: figure.x, y: figure.y });
+    assert.deepEqual(await selected(page), { x: figure.x, y: figure.y });
     const scores = [figure.score, figure.estimated_score].map((score) => score.toFixed(2));
     await shows(page, "#figure", new RegExp(`Model's score${scores[0]}From examples${scores[1]}`));
     const total = figure.prototypes.reduce((sum, { weight }) => sum + Math.abs(weight), 0);
@@ -94,7 +94,7 @@ flow("a figure shows its prototypes, their weights and its fade map, and a proto
   await page.waitForSelector(".surroundings.drawn");
   await screenshot(page, "prototype");
   await page.click("text=Open this slide");
-  await eventually(async () => assert.equal(`mosaic.svs@${Object.values(await inHand(page))}`, id));
+  await eventually(async () => assert.equal(`mosaic.svs@${Object.values(await selected(page))}`, id));
 });
 
 flow("a patch of a region map shows its shape function", async (desk) => {

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { decide, eventually, flow, holds, inHand, press, screenshot, shows } from "./desk.mjs";
+import { decide, eventually, flow, holds, press, screenshot, selected, shows } from "./desk.mjs";
 
 const idsIn = (found) => new Set(found.figures.flatMap((figure) => figure.prototypes.map(({ id }) => id)));
 
@@ -9,7 +9,7 @@ flow("the library is curated, with the fidelity before and after", async (desk) 
   const before = survey();
   await desk.view("results");
   const page = await desk.slideTab();
-  const id = async () => `mosaic.svs@${Object.values(await inHand(page))}`;
+  const id = async () => `mosaic.svs@${Object.values(await selected(page))}`;
   for (let known = new Set(before.prototypes.map(({ id }) => id)); known.has(await id()); ) {
     await page.keyboard.press("ArrowRight");
   }
@@ -55,8 +55,8 @@ flow("a review becomes a dataset that training and fitting take", async (desk) =
   await press(page, "Yes, all of it");
   const others = found.figures.filter((figure) => !holds(found.hotspot, figure) && figure.accepted).slice(0, 8);
   await eventually(async () => {
-    if ((await inHand(page)).x !== others[0].x) await page.keyboard.press("ArrowRight");
-    assert.equal((await inHand(page)).x, others[0].x);
+    if ((await selected(page)).x !== others[0].x) await page.keyboard.press("ArrowRight");
+    assert.equal((await selected(page)).x, others[0].x);
   });
   await decide(page, "a".repeat(others.length));
   await page.click("#to-slides");

@@ -134,14 +134,14 @@ fn training_goes_on_from_its_checkpoint_to_the_very_same_model() {
     // Too few to choose thresholds on, which would take a pass over the whole image.
     images[1].marks.retain(|mark| mark.label == Label::Mitosis);
     images[1].marks.truncate(1);
-    let lessons = TrainingSet::new(&images, 0).unwrap();
+    let set = TrainingSet::new(&images, 0).unwrap();
     let run = |epochs: usize, checkpoint: &str| {
         let recipe = Recipe { epochs, most_tiles: 2, ..Recipe::PAPER };
-        train(start.clone(), &lessons, recipe, Some(&desk.path(checkpoint)), &()).unwrap().hash().to_owned()
+        train(start.clone(), &set, recipe, Some(&desk.path(checkpoint)), &()).unwrap().hash().to_owned()
     };
     run(1, "stopped");
     assert_eq!(run(2, "stopped"), run(2, "straight"));
     assert!(desk.bytes("stopped") == desk.bytes("straight"));
-    let other = train(start, &lessons, Recipe { seed: 1, ..Recipe::PAPER }, Some(&desk.path("stopped")), &());
+    let other = train(start, &set, Recipe { seed: 1, ..Recipe::PAPER }, Some(&desk.path("stopped")), &());
     assert!(format!("{:#}", other.err().unwrap()).contains("other data, settings or seed"));
 }

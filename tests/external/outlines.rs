@@ -93,6 +93,37 @@ fn region_files_that_were_misread_give_their_right_areas() {
 
 #[test]
 #[ignore = "needs the real data"]
+fn region_files_that_were_misread_give_the_calls_that_lie_in_them() {
+    let results = tempfile::tempdir().unwrap();
+    let calls = |name: &str, options: &str| {
+        let out = results.path().join(name);
+        let mut command = whyslide(format!("mitosis detect {options}").trim_end());
+        if !name.is_empty() {
+            command.arg("--region").arg(data("../cases/regions").join(name).with_extension("geojson"));
+        }
+        output(command.arg(data("../cases/slides/plain.tif")).arg("-o").arg(&out));
+        let mut table = csv::Reader::from_path(out.join("plain/mitoses.csv")).unwrap();
+        table.deserialize().map(|row| row.map(|(x, y, _): (f64, f64, f64)| (x, y)).unwrap()).collect::<Vec<_>>()
+    };
+    let all = calls("", "");
+    let left: Vec<_> = all.iter().copied().filter(|(x, _)| *x < 384.).collect();
+    assert!(!left.is_empty() && left.len() < all.len());
+    assert_eq!(calls("closed-line", ""), all);
+    for (name, options) in [
+        ("hole-touching-outline", ""),
+        ("ignore-inside-tumour", "--region-class Tumor"),
+        ("class-in-label", "--region-class Tumor"),
+        ("empty-points", ""),
+        ("tma-cores", ""),
+    ] {
+        assert_eq!(calls(name, options), left, "{name}");
+    }
+    let cores = fs::read_to_string(results.path().join("tma-cores/annotations.csv")).unwrap();
+    assert!(cores.lines().count() == 2 && cores.contains(&format!(",A-1,TMA core,ok,{},", left.len())), "{cores}");
+}
+
+#[test]
+#[ignore = "needs the real data"]
 fn outlines_from_qupath_and_asap_read() {
     let file = |name: &str| data("formats/annotations").join(name);
     let names = |include: &[&str]| {

@@ -132,7 +132,7 @@ def test_a_slide_whose_job_always_dies_is_listed_and_failures_can_be_tried_again
     write_sheet(("a.png", 0.25), ("b.png", 0.25), ("lost.png", 0.25))
     dying = sabotage(1, "os.kill(os.getpid(), 9)")
     assert run(*LOCALLY, *dying, code=1).count("Error in rule detect") >= 3
-    assert [row["status"] for row in table().values()] == ["ok", "failed", "failed"]
+    assert [row["status"] for row in table().values()] == ["ok", "pending", "failed"]
 
     before = times("mitoses.state")
     run(*LOCALLY, "forget_failures")

@@ -14,7 +14,7 @@ export async function openPrototype({ origin, label, score }, picture) {
   const facts = `${label ?? "unverified"} · score ${fixed(score, 2)} · x ${fixed(origin.at.x)}, y ${fixed(origin.at.y)}`;
   const title = `A prototype in ${origin.image}`;
   if (name === null) {
-    const why = "Its slide is not at hand among these results, so only the library's own picture can be shown.";
+    const why = "Its slide cannot be opened from these results, so only the library's own picture can be shown.";
     dialog(title, h("img", { class: "enlarged", src: picture, alt: "The prototype" }), hint(facts), hint(why));
     return;
   }

@@ -1,4 +1,4 @@
-// The figure in hand: the decision on it, and why the model scored it so.
+// The selected figure: the decision on it, and why the model scored it so.
 
 import { get, libraryLink, pictureUrl, prototypeUrl, slideUrl } from "../api.js";
 import { button, fill, fixed, h, hint, notice, reason, sentence, svg } from "../dom.js";

@@ -101,7 +101,7 @@ export function drawFigures({ context, frame, scale }, session) {
   }
 }
 
-/** Keeps what is drawn next off the figure in hand: a window's edge often runs right through one.
+/** Keeps what is drawn next off the selected figure: a window's edge often runs right through one.
  * @type {(canvas: Canvas, session: Session) => void} */
 export function spareSelected({ context, frame, scale }, session) {
   if (!session.selected) return;

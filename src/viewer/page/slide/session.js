@@ -1,4 +1,4 @@
-// One slide's review: what the server says of it, the order of its figures, and the one in hand.
+// One slide's review: what the server says of it, the order of its figures, and the selected one.
 
 import { get, post, slideUrl } from "../api.js";
 import { byId, reason, remembered, tell } from "../dom.js";
@@ -18,7 +18,7 @@ export const outlineOf = ({ x, y, width, height }) => [
 ];
 
 /**
- * Sends "counts" when the server's word changes, "selection" when another cell is in hand, "visit" when that one is
+ * Sends "counts" when the server's word changes, "selection" when another cell is selected, "visit" when that one is
  * to be looked at, "saving" when a change sets out or arrives, and "outdated" when a new run has replaced the figures.
  */
 export class Session extends EventTarget {
@@ -209,7 +209,7 @@ export class Session extends EventTarget {
   }
 
   /**
-   * Decides the cell in hand and goes on to the next open one, without waiting for the disk.
+   * Decides the selected cell and goes on to the next open one, without waiting for the disk.
    * @param {Label} label
    */
   async decide(label) {
