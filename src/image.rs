@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use whyslide_fade as fade;
 use whyslide_results::{file_name, names::SAVED_PIXELS};
 use whyslide_slide::{GivenScale, Microns, Point, Pyramid, RgbImage, Scale, Slide, View, encode_png};
-use whyslide_store::{file_fingerprint, fingerprint, write_whole_if_absent};
+use whyslide_store::{file_fingerprint, fingerprint, modification_stamp, write_whole_if_absent};
 
 const MOST_READ_PIXELS: u64 = 1 << 30;
 const MOST_FADED_PIXELS: u64 = 1 << 24;
@@ -18,7 +18,8 @@ const FARTHEST: f64 = (1 << 21) as f64;
 
 #[derive(Clone)]
 enum Origin {
-    File(PathBuf),
+    /// With its size and time of change when it was opened.
+    File(PathBuf, String),
     Memory(Arc<RgbImage>),
 }
 
@@ -45,7 +46,7 @@ impl Image {
         let path = path.as_ref();
         let pyramid = Pyramid::open(path, given).with_context(|| path.display().to_string())?;
         // The working folder may change while the image is kept.
-        Ok(Self { origin: Origin::File(std::path::absolute(path)?), given, pyramid })
+        Ok(Self { origin: Origin::File(std::path::absolute(path)?, modification_stamp(path)), given, pyramid })
     }
 
     /// `mpp` is microns per pixel.
@@ -59,7 +60,7 @@ impl Image {
 
     /// The file, unless the image is in memory.
     pub fn path(&self) -> Option<&Path> {
-        if let Origin::File(path) = &self.origin { Some(path) } else { None }
+        if let Origin::File(path, _) = &self.origin { Some(path) } else { None }
     }
 
     /// Width and height in full-resolution pixels.
@@ -85,7 +86,7 @@ impl Image {
     /// Identifies the file's contents, or the pixels in memory.
     pub(crate) fn fingerprint(&self) -> Result<String> {
         match &self.origin {
-            Origin::File(path) => file_fingerprint(path),
+            Origin::File(path, _) => file_fingerprint(path),
             Origin::Memory(pixels) => Ok(fingerprint([&pixels.width().to_le_bytes()[..], pixels])),
         }
     }
@@ -93,7 +94,7 @@ impl Image {
     /// The fingerprint by which saved results know it. For an image in memory, that is of the file that it becomes.
     pub(crate) fn saved_fingerprint(&self) -> Result<String> {
         match &self.origin {
-            Origin::File(path) => file_fingerprint(path),
+            Origin::File(path, _) => file_fingerprint(path),
             Origin::Memory(_) => file_fingerprint(&self.file_in(tempfile::tempdir()?.path(), SAVED_PIXELS)?),
         }
     }
@@ -141,7 +142,10 @@ impl Image {
     /// The image's file. One in memory is first written into `folder`, under a name made from its pixels.
     pub(crate) fn file_in(&self, folder: &Path, prefix: &str) -> Result<PathBuf> {
         match &self.origin {
-            Origin::File(path) => Ok(path.clone()),
+            Origin::File(path, modified) => {
+                ensure!(*modified == modification_stamp(path), "{} has changed since it was opened", path.display());
+                Ok(path.clone())
+            }
             Origin::Memory(pixels) => {
                 let file = encode_png(pixels)?;
                 let path = folder.join(format!("{prefix}-{}.png", &fingerprint([&file[..]])[..12]));

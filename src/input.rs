@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use whyslide_dataset::RegionClasses;
-use whyslide_results::is_results_folder;
+use whyslide_results::holds_only_our_pictures;
 use whyslide_slide::{GivenScale, image_files};
 
 /// One image, and what the user says of it.
@@ -35,6 +35,6 @@ impl Input {
 
     /// An input for each file, and for each image in a folder or its subfolders. Results are not searched.
     pub fn search(paths: &[PathBuf], scale: GivenScale) -> Result<Vec<Self>> {
-        Ok(image_files(paths, &is_results_folder)?.into_iter().map(|path| Self::new(path, scale)).collect())
+        Ok(image_files(paths, &holds_only_our_pictures)?.into_iter().map(|path| Self::new(path, scale)).collect())
     }
 }

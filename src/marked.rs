@@ -61,7 +61,7 @@ impl Training {
             ));
         } else if self.epochs.is_some() {
             bail!(SettingError::new(
-                "the default detector has steps, not epochs: for those, choose the paper's",
+                "the default detector has steps, not epochs: for those, choose \"paper\"",
                 [Setting::Preset]
             ));
         }

@@ -157,6 +157,7 @@ impl Command {
                 list(&outcomes, Job::Mitoses, &results, bars, summarise)
             }
             Self::Train { datasets, output, marks, training } => {
+                mitosis::check_destinations(&output)?;
                 let marked = Marked::read(&datasets, &marks.options(common), bars)?;
                 let model = marked.train(&training.with_seed(common.seed), &output, bars)?;
                 bars.clear();

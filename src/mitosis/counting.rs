@@ -9,13 +9,20 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 use whyslide_job::{Advance, Progress};
 use whyslide_report::write_mitoses;
-use whyslide_results::{Catalogue, Draft, Entry, Findings, ImageFolder, Job, MitosisResult, names::CANDIDATES};
+use whyslide_results::{
+    Catalogue, Draft, Entry, Findings, ImageFolder, Job, MitosisResult,
+    names::{CANDIDATES, EARLIER_LIBRARY},
+};
 use whyslide_slide::{GivenScale, Slide};
 
-use super::{counter::Counter, explaining::Explaining};
+use super::{
+    counter::Counter,
+    explaining::{Explaining, library_id},
+};
 use crate::{
     input::{Input, RegionOfInterest},
     pipeline::{self, Failures, Outcome, Task, Work},
+    region_files::Outlines,
 };
 
 /// How many figures, the least certain, get a fade map unasked.
@@ -40,6 +47,10 @@ impl<'a> Counting<'a> {
     }
 
     pub fn saving(counter: &'a Counter, findings: &'a Findings) -> Result<Self> {
+        ensure!(
+            findings.record.scoring() == counter.scoring(),
+            "the model's file has changed since this count was made"
+        );
         Ok(Self { found: Some(findings), ..Self::new(counter)? })
     }
 
@@ -52,7 +63,12 @@ impl<'a> Counting<'a> {
                 );
                 found.clone()
             }
-            None if work.is_renamed => Findings::open(folder)?,
+            None if work.is_renamed
+                && let Ok(mut earlier) = Findings::open(folder) =>
+            {
+                earlier.record.region = work.outlines.as_ref().map(Outlines::name);
+                earlier
+            }
             None => {
                 let slide = Slide::open(&work.input.path, work.input.scale)?;
                 let image = work.image(slide.size(), slide.scale());
@@ -75,9 +91,10 @@ impl Task for Counting<'_> {
         let settings = self.counter.settings();
         // A count from memory may have had a region that no file holds.
         let region = self.found.and_then(|found| found.region.as_deref());
+        let precision = self.found.map_or(self.counter.detector.precision(), |found| found.record.precision);
         json!({
             "model": self.counter.model(),
-            "precision": self.counter.detector.precision().name(),
+            "precision": precision.name(),
             "threshold": settings.threshold,
             "floor": settings.floor,
             "area_mm2": settings.area_mm2,
@@ -94,6 +111,9 @@ impl Task for Counting<'_> {
         self.counter.add_fade_maps(&mut findings, &least_certain)?;
 
         let ready = self.explaining.as_ref().map(|explaining| explaining.ready_for(earlier)).transpose()?.flatten();
+        if let (None, Some(id)) = (&ready, library_id(earlier)) {
+            draft.write(EARLIER_LIBRARY, id)?;
+        }
         draft.write(CANDIDATES, findings.encode()?)?;
         write_mitoses(draft, &findings, ready.as_ref())
     }
@@ -122,6 +142,13 @@ impl Counter {
         progress: &dyn Progress,
     ) -> Result<Vec<Outcome<MitosisResult>>> {
         pipeline::run(&Counting::new(self)?, inputs, results, progress)
+    }
+
+    /// Whether a stopped run meant to count this image in a region, or with other settings than these.
+    #[cfg(feature = "cli")]
+    pub(crate) fn differs_from_awaited_run(&self, folder: &ImageFolder) -> bool {
+        let own = pipeline::settings_stamp(&Counting::without_explanations(self), false);
+        folder.state(Job::Mitoses).is_ok_and(|state| state.awaited.is_some_and(|awaited| awaited != own))
     }
 
     /// [`Counter::count_inputs`] for files and folders of them that share a scale and a region.

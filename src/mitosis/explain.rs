@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use whyslide_job::{Progress, Setting, SettingError};
-use whyslide_results::{Findings, ImageFolder, Job, Libraries, MitosisResult};
+use whyslide_results::{Findings, ImageFolder, Job, MitosisResult};
 
 use super::{
     counter::Counter,
@@ -24,7 +24,7 @@ pub enum Fades {
 /// What [`Counter::explain`] is to change.
 #[derive(Clone, Copy, Default)]
 pub struct ExplainOptions<'a> {
-    /// By default the results keep a library that was supplied, unless the folder has a curated one.
+    /// By default the results keep a library that was supplied or curated.
     pub library: Option<&'a Path>,
     /// Fit a new library to all results, in place of the folder's.
     pub refit: bool,
@@ -46,11 +46,7 @@ impl Counter {
         folders.retain(|folder| folder.has_result(Job::Mitoses));
         ensure!(!folders.is_empty(), "{} holds no finished results of mitosis detection", results.display());
 
-        let libraries = Libraries::open(results)?;
-        let named = match options.library {
-            Some(path) => Some(open_with_pictures(path)?),
-            None => libraries.own()?.filter(|own| !options.refit && !libraries.is_fitted(&own.id())),
-        };
+        let named = options.library.map(open_with_pictures).transpose()?;
         let add_fades = options.fades.map(|fades| move |findings: &mut Findings| self.add_fades(findings, fades));
         let amend = add_fades.as_ref().map(|add_fades| add_fades as Amend);
         let explaining = Explaining { counter: Some(self), named, refit: options.refit, amend };

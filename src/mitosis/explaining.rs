@@ -5,6 +5,7 @@
 
 use std::{
     collections::{HashMap, HashSet},
+    fs,
     sync::Arc,
 };
 
@@ -14,7 +15,8 @@ use whyslide_job::{Progress, on_own_threads};
 use whyslide_report::write_mitoses;
 use whyslide_results::{
     Catalogue, Draft, Entry, Explainer, Findings, ImageFolder, Job, Libraries, LibraryFile, LibrarySource,
-    MitosisResult, Scoring, names::CANDIDATES,
+    MitosisResult, Scoring,
+    names::{CANDIDATES, EARLIER_LIBRARY},
 };
 use whyslide_store::lock;
 
@@ -74,9 +76,8 @@ impl<'a> Explaining<'a> {
         let library = if self.named.is_some() {
             suited(self.named.clone())?
         } else {
-            let id = earlier.mitoses.as_ref().and_then(|result| result.library.as_ref());
-            match suited(id.map_or(Ok(None), |id| libraries.kept(id))?)? {
-                Some(library) => Some(library),
+            match library_id(earlier) {
+                Some(id) => suited(libraries.kept(&libraries.supplied_origin(&id).unwrap_or(id))?)?,
                 None => suited(libraries.own()?.filter(|own| !libraries.is_fitted(&own.id())))?,
             }
         };
@@ -133,8 +134,12 @@ impl<'a> Explaining<'a> {
                 for &(entry, result) in &group.members {
                     let is_chosen = chosen.contains(&entry.folder);
                     let choice = match &adopting {
+                        _ if self.refit => Choice::Own,
+                        _ if is_chosen && self.named.is_some() => Choice::Named,
                         Some(library) if library.suits(&group.scoring) => Choice::Kept(library.id()),
-                        _ => self.choice_for(result, is_chosen, &libraries),
+                        _ => library_id(entry)
+                            .and_then(|id| libraries.supplied_origin(&id))
+                            .map_or(Choice::Own, Choice::Kept),
                     };
                     let explainer = explainers.entry(choice).or_insert_with_key(|choice| {
                         self.explainer_for(choice, &group, &mut libraries, progress).map(Arc::new)
@@ -149,6 +154,10 @@ impl<'a> Explaining<'a> {
                 }
             }
 
+            if let Some(Explainer::Missing(reason)) = due.iter().map(|due| &*due.1).find(|one| one.library().is_none())
+            {
+                progress.note(reason);
+            }
             progress.begin("Explaining", due.len());
             let written = due.par_iter().filter_map(|(folder, explainer, amend)| {
                 let outcome = write_report(folder, Some(explainer), *amend);
@@ -160,17 +169,15 @@ impl<'a> Explaining<'a> {
             if adopting.is_some() && failures.is_empty() {
                 libraries.finish_adopting()?;
             }
+            // After a curation, the library before it stays, so that the user can go back.
+            if let Some(own) =
+                libraries.own()?.map(|own| own.id()).filter(|id| !due.is_empty() && libraries.is_fitted(id))
+            {
+                let used: HashSet<_> = catalogue.entries()?.iter().filter_map(|entry| library_id(entry)).collect();
+                libraries.discard_fitted(|id| id == own || used.contains(id))?;
+            }
             Ok(failures)
         })
-    }
-
-    fn choice_for(&self, result: &MitosisResult, is_chosen: bool, libraries: &Libraries) -> Choice {
-        match &result.library {
-            _ if self.refit => Choice::Own,
-            _ if is_chosen && self.named.is_some() => Choice::Named,
-            Some(id) if !libraries.is_fitted(id) && libraries.has(id) => Choice::Kept(id.clone()),
-            _ => Choice::Own,
-        }
     }
 
     fn explainer_for(
@@ -181,7 +188,13 @@ impl<'a> Explaining<'a> {
         progress: &dyn Progress,
     ) -> Result<Explainer> {
         let library = match (choice, &self.named) {
-            (Choice::Kept(id), _) => libraries.kept(id)?.context("its library has gone")?,
+            (Choice::Kept(id), _) => {
+                let kept = libraries.kept(id)?.context("its library has gone")?;
+                match self.suited_or_noted(&kept, group, libraries, progress) {
+                    Some(library) => library,
+                    None => return self.own(group, libraries, progress),
+                }
+            }
             (Choice::Named, Some(named)) => self.suited(named, group, libraries, progress)?,
             _ => return self.own(group, libraries, progress),
         };
@@ -200,21 +213,30 @@ impl<'a> Explaining<'a> {
             return libraries.keep(&suited).map(|()| suited);
         }
         let refitted = self.pool_of(group)?.refit_for_run(library, &group.scoring, self.counter, progress)?;
+        libraries.keep(library)?;
         libraries.add(&refitted, &group.scoring, LibrarySource::Refitted { from: library.id() })?;
         Ok(refitted)
+    }
+
+    /// For a library that this run did not name, and so does not fail for.
+    fn suited_or_noted(
+        &self,
+        library: &LibraryFile,
+        group: &Group,
+        libraries: &mut Libraries,
+        progress: &dyn Progress,
+    ) -> Option<LibraryFile> {
+        let note =
+            |error: &_| progress.note(&format!("{}, so another explains these results", progress.describe(error)));
+        self.suited(library, group, libraries, progress).inspect_err(note).ok()
     }
 
     /// The curated library in the folder, or else one that is fitted to the results.
     fn own(&self, group: &Group, libraries: &mut Libraries, progress: &dyn Progress) -> Result<Explainer> {
         let own = libraries.own()?;
         let curated = own.as_ref().filter(|own| !self.refit && !libraries.is_fitted(&own.id()));
-        if let Some(curated) = curated {
-            match self.suited(curated, group, libraries, progress) {
-                Ok(library) => return Ok(Explainer::Library(library)),
-                Err(error) => {
-                    progress.note(&format!("{}, so another explains these results", progress.describe(&error)))
-                }
-            }
+        if let Some(library) = curated.and_then(|curated| self.suited_or_noted(curated, group, libraries, progress)) {
+            return Ok(Explainer::Library(library));
         }
         let candidates = group.candidates();
         let standing = libraries.last_fitted(&group.scoring)?.filter(|(library, then)| {
@@ -225,11 +247,7 @@ impl<'a> Explaining<'a> {
         }
         let library = match self.pool_of(group)?.fit(&group.scoring) {
             Ok(library) => library,
-            Err(cause) => {
-                let reason = too_few(&cause);
-                progress.note(&reason);
-                return Ok(Explainer::Missing(reason));
-            }
+            Err(cause) => return Ok(Explainer::Missing(too_few(&cause))),
         };
         libraries.add(&library, &group.scoring, LibrarySource::Fitted { candidates })?;
         if curated.is_none() {
@@ -270,6 +288,12 @@ impl Group<'_> {
             })
         })
     }
+}
+
+/// The library that explains the result, or that explained the one before while this one waits for its report.
+pub(super) fn library_id(entry: &Entry) -> Option<String> {
+    let earlier = || fs::read_to_string(entry.folder.file(EARLIER_LIBRARY)).ok().filter(|_| !entry.has_report);
+    entry.mitoses.as_ref()?.library.clone().or_else(earlier)
 }
 
 fn is_near(then: usize, now: usize) -> bool {

@@ -111,7 +111,7 @@ impl Pool {
         let classified = if examples.model == scoring.model {
             prototypes.iter().map(|prototype| (prototype.score, prototype.direction.clone())).collect()
         } else {
-            let message = "it belongs to another model: name the results' own";
+            let message = "it was made for another model: name the model that made these results";
             let counter = counter.filter(|counter| counter.model() == scoring.model);
             let counter = counter.ok_or_else(|| SettingError::new(message, [Setting::Model]))?;
             let pictures = examples.cells.iter().map(|cell| cell.picture.decode()).collect::<Result<Vec<_>>>()?;

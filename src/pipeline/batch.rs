@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, Result, anyhow};
 use rayon::prelude::*;
 use whyslide_job::{Advance, Progress, catch_panic, in_shares, locked, stop, until_stopped};
-use whyslide_results::{Draft, ImageFolder, Job, review::ReviewIndex};
+use whyslide_results::{Draft, ImageFolder, Job, JobState, review::ReviewIndex};
 use whyslide_store::Lock;
 
 use super::{groups::groups, plan::Plan, summary::SummaryWriter, task::Task};
@@ -23,7 +23,7 @@ const MOST_WAITING: usize = 96;
 /// How many inputs are checked at once. Checking all first would leave a large cohort without progress for long.
 const PLANNED_AT_ONCE: usize = 64;
 
-/// An input that has its result.
+/// A successful attempt: the result's stamp, and whether it was already there.
 pub(super) struct Attempt {
     pub stamp: String,
     pub was_finished: bool,
@@ -115,7 +115,10 @@ impl<'a, T: Task> Batch<'a, T> {
         let plan = Plan::new(self.task, input, folder, self.regions, self.summary.catalogue());
         let plan = plan.map_err(|error| self.record(folder, error))?;
         if plan.is_done {
-            folder.set_failure(T::JOB, None)?;
+            // The same image and region may now be at other paths, from which staleness is judged.
+            let confirmed = plan.state();
+            folder
+                .update_state(T::JOB, |state| if state.stamp == confirmed.stamp { confirmed.clone() } else { state })?;
         }
         Ok(plan)
     }
@@ -141,7 +144,8 @@ impl<'a, T: Task> Batch<'a, T> {
         Ok(())
     }
 
-    /// A separate job reads no other folder. The summary then says that the copy lacks the review.
+    /// Copies this image's review from another folder. A cluster's jobs skip this, since it reads every folder, and the
+    /// summary warns instead.
     fn bring_review(&self, image: &str, folder: &ImageFolder) -> Result<()> {
         let read = || (!self.summary.is_for_separate_jobs()).then(|| ReviewIndex::of(folder.results()).ok())?;
         self.reviews.get_or_init(read).as_ref().map_or(Ok(()), |reviews| reviews.bring_review(image, folder))
@@ -174,7 +178,8 @@ impl<'a, T: Task> Batch<'a, T> {
     /// Notes in the folder what an attempt met.
     fn record(&self, folder: &ImageFolder, error: anyhow::Error) -> anyhow::Error {
         // On a full disk the reason cannot be written, and the caller still gets it.
-        folder.set_failure(T::JOB, Some(self.progress.describe(&error))).ok();
+        let failure = Some(self.progress.describe(&error));
+        folder.update_state(T::JOB, |state| JobState { failure: failure.clone(), ..state }).ok();
         self.summary.catalogue().forget(folder);
         error
     }

@@ -11,6 +11,8 @@ mod summary;
 mod task;
 
 pub(crate) use groups::map_in_groups;
+#[cfg(feature = "cli")]
+pub(crate) use plan::settings_stamp;
 pub use run::Outcome;
 pub(crate) use run::{prepare, run, run_job};
 pub(crate) use summary::SummaryWriter;

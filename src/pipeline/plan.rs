@@ -33,7 +33,8 @@ impl<'a> Plan<'a> {
         let earlier_image = entry.image_of(T::JOB);
         let modified = modification_stamp(&input.path);
 
-        // A large file is known by samples of it, so its time of change counts too, and then spares the reading.
+        // A large file's fingerprint only samples it, so its modification time is part of the stamp too. While that is
+        // unchanged, the stored fingerprint is used again.
         let is_large = is_sampled(&input.path);
         let contents = match (earlier_image, &earlier.request) {
             (Some((_, contents)), Some(request)) if is_large && request.modified == modified => contents.into(),
@@ -61,6 +62,7 @@ impl<'a> Plan<'a> {
         let stands = earlier.stamp.as_ref() == Some(&stamp) && earlier_image.is_some() && is_whole(folder, T::JOB);
         let is_renamed = stands && earlier_image.is_some_and(|(name, _)| name != file_name(&input.path));
         let request = Request {
+            name: file_name(&input.path),
             modified,
             mpp: input.scale.mpp,
             override_mpp: input.scale.overrides,
@@ -74,8 +76,13 @@ impl<'a> Plan<'a> {
 
     /// The job's state once the result is made.
     pub fn state(&self) -> JobState {
-        JobState { stamp: Some(self.stamp.clone()), failure: None, request: Some(self.request.clone()) }
+        JobState { stamp: Some(self.stamp.clone()), request: Some(self.request.clone()), ..JobState::default() }
     }
+}
+
+/// What a run notes in the folders that it has yet to reach.
+pub(crate) fn settings_stamp(task: &impl Task, has_region: bool) -> String {
+    fingerprint([json!([task.settings(), has_region]).to_string().as_bytes()])
 }
 
 /// The image's own map is named from its folder, so that it is still found when the results have moved.

@@ -5,11 +5,11 @@ use std::{collections::HashSet, path::Path};
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 use whyslide_job::{Progress, Stopped, stop, until_stopped};
-use whyslide_results::{ImageFolder, claim_folders, path_text};
+use whyslide_results::{ImageFolder, JobState, claim_folders, path_text};
 
 use super::{
     batch::{Attempt, Batch},
-    plan::Plan,
+    plan::{Plan, settings_stamp},
     summary::SummaryWriter,
     task::{Failures, Task},
 };
@@ -36,6 +36,7 @@ pub(crate) fn run<T: Task>(
     let regions = RegionFiles::new(inputs);
     regions.check_classes(inputs)?;
     let claimed = claim(inputs, results)?;
+    announce(task, claimed.par_iter().filter(|(_, folder)| !folder.has_result(T::JOB)))?;
     summary.publish()?;
 
     let work = until_stopped(|| {
@@ -56,22 +57,31 @@ pub(crate) fn run<T: Task>(
     Ok(outcomes.map(|(claim, attempt)| outcome::<T>(claim, attempt, &mut failures, &summary)).collect())
 }
 
-/// The first step alone, before the inputs go to separate jobs.
+/// Only claims the folders, before the inputs go to separate jobs.
 pub(crate) fn prepare<T: Task>(task: &T, inputs: &[Input], results: &Path) -> Result<()> {
     let summary = SummaryWriter::for_separate_jobs(results)?;
     let regions = RegionFiles::new(inputs);
     regions.check_classes(inputs)?;
     let claimed = claim(inputs, results)?;
-    // The rows of results that the jobs will replace are taken out now, so that no job needs to touch the table.
     let is_due = |(input, folder): &&(&Input, ImageFolder)| {
         let plan = || Plan::new(task, input, folder, &regions, summary.catalogue());
-        folder.has_result(T::JOB) && plan().is_ok_and(|plan| !plan.is_done)
+        !folder.has_result(T::JOB) || plan().is_ok_and(|plan| !plan.is_done)
     };
-    let due = claimed.par_iter().filter(is_due).map(|(_, folder)| folder.clone()).collect();
-    summary.withhold(&due)
+    let due: Vec<_> = claimed.par_iter().filter(is_due).collect();
+    announce(task, due.par_iter().copied())?;
+    // The rows of results that the jobs will replace are taken out now, so that no job needs to touch the table.
+    summary.withhold_awaited()
 }
 
-/// The middle step alone, for one of the `inputs`. It fails only if the outcome could not be put on record.
+/// Notes the run's settings in folders that it has yet to reach, so that nothing finishes them with others unasked.
+fn announce<'a, T: Task>(task: &T, claimed: impl ParallelIterator<Item = &'a (&'a Input, ImageFolder)>) -> Result<()> {
+    claimed.try_for_each(|(input, folder)| {
+        let awaited = Some(settings_stamp(task, input.region.is_some()));
+        folder.update_state(T::JOB, |state| JobState { awaited: awaited.clone(), ..state })
+    })
+}
+
+/// Only does the work for one of the `inputs`. It fails only if the outcome could not be put on record.
 pub(crate) fn run_job<T: Task>(
     task: &T,
     input: &Input,

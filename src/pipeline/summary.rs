@@ -11,7 +11,7 @@ use std::{
 use anyhow::Result;
 use whyslide_job::on_own_threads;
 use whyslide_report::{check_results_folder, refresh_exports, summary_files};
-use whyslide_results::{Catalogue, ImageFolder, RowStatus, Summary, names::SUMMARY};
+use whyslide_results::{Catalogue, Entry, ImageFolder, RowStatus, Summary, names::SUMMARY};
 use whyslide_store::{lock, write_if_changed};
 
 const LOCK: &str = ".summary.lock";
@@ -51,12 +51,12 @@ impl SummaryWriter {
         self.exclusively(|| self.write(&HashSet::new()))
     }
 
-    /// Writes these folders' rows without their results, if there is a table.
-    pub(super) fn withhold(&self, folders: &HashSet<ImageFolder>) -> Result<()> {
+    /// Writes the rows that wait for their jobs without their results, if there is a table.
+    pub(super) fn withhold_awaited(&self) -> Result<()> {
         if !self.catalogue.results().join(SUMMARY).exists() {
             return Ok(());
         }
-        self.exclusively(|| self.write(folders).map(drop))
+        self.exclusively(|| self.write(&HashSet::new()).map(drop))
     }
 
     /// Lets `commit` change folders, while the table shows no result for those that are `replaced`.
@@ -106,7 +106,9 @@ impl SummaryWriter {
                 *entry = self.catalogue.entry(&entry.folder);
             }
         }
-        let mut summary = Summary::new(&entries, |entry| withheld.contains(&entry.folder));
+        // A job takes out the rows of all the jobs to come, so that only the first of them reads every folder.
+        let is_next = |entry: &Entry| self.is_for_separate_jobs && entry.is_awaited && entry.mitoses.is_some();
+        let mut summary = Summary::new(&entries, |entry| withheld.contains(&entry.folder) || is_next(entry));
         for (index, error) in export_failures {
             summary.rows[index].status = RowStatus::Failed;
             summary.rows[index].error = Some(format!("{error:#}"));

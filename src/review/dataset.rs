@@ -5,9 +5,10 @@
 
 use std::{
     cmp::Reverse,
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeSet, HashSet},
     fs,
     path::Path,
+    sync::Arc,
 };
 
 use anyhow::{Context, Result, ensure};
@@ -18,7 +19,7 @@ use whyslide_job::bounded_map;
 use whyslide_predictions::Window;
 use whyslide_report::as_text;
 use whyslide_results::{
-    Catalogue, Figure, ImageFolder, PICTURE_PIXEL, PICTURE_SIDE,
+    Catalogue, Entry, Figure, ImageFolder, PICTURE_PIXEL, PICTURE_SIDE,
     review::{ReviewState, SlideReview, union},
 };
 use whyslide_slide::{GLASS, Microns, Point, Region, RgbImage, Slide, View, encode_png};
@@ -59,8 +60,9 @@ struct Piece {
 pub fn export_dataset(results: &Path, output: &Path) -> Result<ExportedDataset> {
     let is_free = !output.exists() || fs::read_dir(output).is_ok_and(|mut entries| entries.next().is_none());
     ensure!(is_free, "{} exists and is not an empty folder, so it will not be replaced", output.display());
-    Explaining::finish_curation(&Catalogue::new(results), &())?;
-    let folders = ImageFolder::all(results)?;
+    let catalogue = Catalogue::new(results);
+    Explaining::finish_curation(&catalogue, &())?;
+    let entries = catalogue.entries()?;
     let beside = std::path::absolute(output)?.with_file_name("");
     let draft = fs::create_dir_all(&beside).and_then(|()| tempfile::TempDir::with_prefix_in(".draft", &beside));
     let draft = draft.with_context(|| format!("cannot write {}", output.display()))?;
@@ -69,18 +71,15 @@ pub fn export_dataset(results: &Path, output: &Path) -> Result<ExportedDataset> 
 
     let mut pieces = Vec::new();
     let mut exported = ExportedDataset::default();
-    let mut cases = HashMap::new();
-    for (number, folder) in (1..).zip(&folders).filter(|(_, folder)| folder.has_review()) {
-        let mut cut = || {
+    for (number, folder) in (1..).zip(latest_reviews(&entries)) {
+        let cut = || {
             let review = SlideReview::open(folder)?;
             let state = review.state()?;
             if !state.counts.pinned {
                 return Ok(Vec::new());
             }
             let slide = review.open_slide()?.context("its slide has moved: point to it in the viewer")?;
-            // Copies of one slide must not fall into different splits.
-            let case = cases.entry(review.findings.record.image.fingerprint.clone()).or_insert_with(|| folder.name());
-            Cutter { state: &state, slide: &slide, dataset: &dataset, case, number }.pieces()
+            Cutter { state: &state, slide: &slide, dataset: &dataset, case: &folder.name(), number }.pieces()
         };
         match cut() {
             Ok(more) => pieces.extend(more),
@@ -106,6 +105,18 @@ pub fn export_dataset(results: &Path, output: &Path) -> Result<ExportedDataset> 
     write_whole(&dataset.join("points.csv"), points.into_inner()?)?;
     fs::rename(dataset, output).with_context(|| format!("cannot write {}", output.display()))?;
     Ok(exported)
+}
+
+/// The folders that have a review. Of copies of one image, which share most decisions, only the last changed counts.
+fn latest_reviews(entries: &[Arc<Entry>]) -> Vec<&ImageFolder> {
+    let mut reviewed: Vec<_> = entries.iter().filter(|entry| entry.folder.has_review()).collect();
+    reviewed.sort_by_key(|entry| {
+        Reverse(entry.review.as_ref().map(|review| (review.counts.changed, review.counts.whole.checked)))
+    });
+    let mut seen = HashSet::new();
+    reviewed.retain(|entry| entry.fingerprint().is_none_or(|image| seen.insert(image)));
+    reviewed.sort_by_key(|entry| entry.folder.name());
+    reviewed.into_iter().map(|entry| &entry.folder).collect()
 }
 
 struct Cutter<'a> {

@@ -48,9 +48,18 @@ impl App {
         let entry = self.catalogue().entry(folder);
         let record = &entry.mitoses.as_ref().context("it has no count to make again")?.record;
         if record.model != self.counter.model() {
-            bail!(SettingError::new("these results are another model's: start the viewer", [Setting::Model]));
+            bail!(SettingError::new(
+                "these results are another model's: restart the viewer, and name that model",
+                [Setting::Model]
+            ));
         }
         let request = folder.state(Job::Mitoses)?.request;
+        // 0.3.0 recorded the target of a link, whose name must not replace the link's.
+        ensure!(
+            request.is_some() || entry.name == record.image.name,
+            "these results do not say where {} is: run `whyslide mitosis detect` again",
+            record.image.name
+        );
         let region = request.as_ref().and_then(|request| {
             let file = folder.file(&request.region.as_ref()?.0);
             // Given by its folder, a map is used only if it is of the image as that is now.

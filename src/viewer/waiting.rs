@@ -77,7 +77,8 @@ impl WaitingList {
             entries.iter().partition(|entry| entry.mitoses.is_some() || entry.is_being_replaced);
         let mut files: Vec<_> = uncounted.iter().map(|entry| (entry.input.clone(), entry.failure.clone())).collect();
         let known: HashSet<&Path> = entries.iter().map(|entry| &*entry.input).collect();
-        let offered = Input::search(&[std::path::absolute(&options.images)?], options.scale)?.into_iter();
+        let root = std::path::absolute(&options.images)?;
+        let offered = Input::search(std::slice::from_ref(&root), options.scale)?.into_iter();
         let is_new = |file: &PathBuf| !known.contains(&**file) && find_folder(&options.results, file).is_none();
         files.extend(offered.map(|input| input.path).filter(is_new).map(|file| (file, None)));
 
@@ -86,7 +87,11 @@ impl WaitingList {
             // The image may have moved since its results were made.
             let fingerprint = || remembered(&self.fingerprints, &file, || file_fingerprint(&file).ok());
             let has_moved = |entry: &&Arc<Entry>| {
-                entry.name == image && !known.contains(&*file) && entry.fingerprint() == fingerprint().as_deref()
+                let is_copy = || entry.input.starts_with(&root) && entry.input.exists();
+                entry.name == image
+                    && !known.contains(&*file)
+                    && !is_copy()
+                    && entry.fingerprint() == fingerprint().as_deref()
             };
             if !file.is_file() {
                 return None;

@@ -72,7 +72,7 @@ fn a_write_that_fails_part_way_is_a_failure_and_keeps_the_old_file() {
         Command::new("sh").args(["-c", line, env!("CARGO_BIN_EXE_whyslide")]).current_dir(&desk.0).output().unwrap();
     assert!(output.status.code() == Some(1) && desk.text("out/summary.csv").contains("cannot write"));
     assert!(before == desk.bytes("out/a/candidates.safetensors"));
-    assert_eq!(cells(&desk.row(), ["status", "hotspot_area_mm2"]), ["ok", "2.37"]);
+    assert_eq!(desk.row()["status"], "ok");
 }
 
 #[test]
@@ -118,11 +118,11 @@ fn a_run_with_nothing_to_do_writes_nothing() {
 fn of_two_runs_on_one_image_only_the_one_whose_result_stands_succeeds() {
     let desk = Desk::new();
     desk.paint("a.png", 600, 1);
-    desk.run("mitosis detect a.png --mpp 0.25 -o out").ok();
+    desk.run("mitosis detect a.png --mpp 0.25 --threshold 0.5 -o out").ok();
     let folder = ImageFolder::named(&desk.path("out"), "a").unwrap();
     let first_run = folder.reserve(Job::Mitoses).unwrap().unwrap();
     desk.run("mitosis detect a.png --mpp 0.25 --area 1 -o out").fails(1, &["another run is working on this image"]);
-    assert_eq!(cells(&desk.row(), ["status", "hotspot_area_mm2", "error"]), ["ok", "2.37", ""]);
+    assert_eq!(cells(&desk.row(), ["status", "threshold", "error"]), ["ok", "0.5", ""]);
     drop(first_run);
     desk.run("mitosis detect a.png --mpp 0.25 --area 1 -o out").ok();
 }

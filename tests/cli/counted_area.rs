@@ -65,10 +65,11 @@ fn a_reviewers_figure_counts_by_the_same_edge_as_the_models() {
     let (desk, found) = detected("");
     // The edge passes half a pixel from a call, far within one square of the tissue mask.
     let call = calls_between(&found, 400., 1400.)[0];
+    Served::start(&desk, "out").decide("a", call, "mitosis").json();
     for (edge, inside) in [(place(call).0 - 0.5, 0), (place(call).0 + 0.5, 1)] {
         desk.write("a.geojson", band(0., edge, "Tumor", None).to_string());
         desk.run("mitosis detect a.png --mpp 0.25 --region a.geojson -o out").ok();
-        let whole = Served::start(&desk, "out").decide("a", call, "mitosis").json()["tally"]["whole"].clone();
+        let whole = &desk.json("out/a/reviewed.json")["whole"];
         let others = calls_between(&found, 0., place(call).0 - 0.5).len();
         assert!(whole["model"] == others + inside && whole["reviewed"] == others + inside, "{whole}");
     }
@@ -88,4 +89,33 @@ fn a_map_is_matched_by_contents_and_not_by_name() {
     desk.run("mitosis detect renamed.png --mpp 0.25 --region maps -o out").ok();
     let marked = number(&desk.json("maps/x/regions.json")["positive_mm2"]);
     assert!(marked > 0.01 && (number(&desk.json("out/renamed/mitoses.json")["tissue_mm2"]) - marked).abs() < 1e-4);
+}
+
+#[test]
+fn staleness_follows_the_regions_file_to_where_it_was_last_named() {
+    let (desk, _) = detected("");
+    let status = |line: &str| {
+        desk.run(line).ok();
+        desk.row()["status"].clone()
+    };
+    for name in ["first.geojson", "second.geojson"] {
+        desk.write(name, band(0., 600., "Tumor", None).to_string());
+        assert_eq!(status(&format!("mitosis detect a.png --mpp 0.25 --region {name} -o out")), "ok");
+    }
+    for (edited, expected) in [("first.geojson", "ok"), ("second.geojson", "stale")] {
+        desk.write(edited, band(0., 900., "Tumor", None).to_string());
+        assert_eq!(status("merge out"), expected);
+    }
+}
+
+#[test]
+fn the_viewer_does_not_finish_a_stopped_run_without_its_region() {
+    let desk = Desk::new();
+    desk.paint("a.png", 300, 1);
+    desk.write("a.geojson", band(0., 100., "Tumor", None).to_string());
+    desk.write("samples.csv", "slide,mpp,region\na.png,0.25,a.geojson\n");
+    desk.run("cohort prepare samples.csv -o out").ok();
+    let viewer = Served::start(&desk, "out");
+    let chosen = json!([{ "path": viewer.settled()["waiting"][0]["path"], "mpp": 0.25 }]);
+    viewer.post("detect", &chosen).refuses("was to be counted in a region");
 }

@@ -105,6 +105,13 @@ fn results_keep_a_library_that_came_from_elsewhere() {
     let library = LibraryFile::open(&desk.path("library.safetensors")).unwrap().id();
     fs::remove_file(desk.path("library.safetensors")).unwrap();
     assert_eq!(desk.run("review library out --json").json()["library"], library);
+
+    // For another threshold its examples are refitted, and for its own it comes back.
+    desk.run("mitosis detect a.png --mpp 0.25 --threshold 0.6 -o out").ok();
+    let examples = desk.json("out/a/mitoses.json")["figures"].to_string();
+    assert!(examples.contains("b.png@") && !examples.contains("a.png@"));
+    desk.run("mitosis detect a.png --mpp 0.25 -o out").ok();
+    assert_eq!(desk.json("out/a/mitoses.json")["library"], library);
 }
 
 #[test]

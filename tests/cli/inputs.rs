@@ -9,6 +9,12 @@ fn listed(desk: &Desk) -> Vec<[String; 3]> {
     desk.table("out/summary.csv").iter().map(|row| cells(row, ["image", "folder", "status"])).collect()
 }
 
+fn assert_never_named(desk: &Desk, name: &str) {
+    for file in desk.times("out").into_keys() {
+        assert!(!String::from_utf8_lossy(&fs::read(&file).unwrap()).contains(name), "{file:?}");
+    }
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn names_that_are_not_utf_8_stay_apart() {
@@ -49,9 +55,7 @@ fn each_link_has_a_row_and_its_target_is_never_named() {
     }
     desk.run("mitosis detect study --mpp 0.25 -o out").ok();
     assert_eq!(listed(&desk), [["P001.png", "P001", "ok"], ["P002.png", "P002", "ok"]]);
-    for file in desk.times("out").into_keys() {
-        assert!(!String::from_utf8_lossy(&fs::read(&file).unwrap()).contains("Surname"), "{file:?}");
-    }
+    assert_never_named(&desk, "Surname");
 }
 
 #[test]
@@ -101,9 +105,7 @@ fn a_renamed_slide_keeps_its_review_and_loses_its_old_name() {
     desk.rename("Surname.png", "P001.png");
     desk.run("mitosis detect P001.png --mpp 0.25 -o out").ok();
     assert_eq!(cells(&desk.row(), ["image", "folder", "reviewers"]), ["P001.png", "P001", "tester"]);
-    for file in ["summary.csv", "index.html", "P001/report.html", "P001/mitoses.json", "P001/reviewed.html"] {
-        assert!(!desk.text(&format!("out/{file}")).contains("Surname"), "{file}");
-    }
+    assert_never_named(&desk, "Surname");
 }
 
 #[test]
@@ -118,4 +120,59 @@ fn a_copy_starts_with_the_review_and_says_when_the_two_have_parted() {
     Served::start(&desk, "out").decide("b", &found["figures"][1], "non-mitosis").json();
     desk.run("merge out").ok();
     assert!(desk.text("out/summary.csv").contains("whose review has other decisions"));
+    desk.run("review export out -o exported").ok();
+    assert_eq!(column(&desk.table("exported/images.csv"), "case"), ["b"; 2]);
+}
+
+#[test]
+fn slides_with_results_among_them_are_found_after_a_move() {
+    let desk = Desk::new();
+    desk.paint("study/batch/a.png", 300, 1);
+    desk.run("mitosis detect study/batch --mpp 0.25 -o study/batch").ok();
+    desk.rename("study", "moved");
+    desk.run("mitosis detect moved --mpp 0.25 -o out").ok();
+    assert_eq!(listed(&desk), [["a.png", "a", "ok"]]);
+}
+
+#[test]
+fn a_folder_that_was_unmounted_loses_its_failed_row_once_it_is_back() {
+    let desk = Desk::new();
+    desk.paint("share/a.png", 300, 1);
+    desk.run("mitosis detect share --mpp 0.25 -o out").ok();
+    desk.rename("share", "away");
+    desk.run("mitosis detect share --mpp 0.25 -o out").fails(1, &["share"]);
+    assert_eq!(listed(&desk), [["a.png", "a", "ok"], ["share", "share", "failed"]]);
+    desk.rename("away", "share");
+    desk.run("mitosis detect share --mpp 0.25 -o out").ok();
+    assert_eq!(listed(&desk), [["a.png", "a", "ok"]]);
+}
+
+#[test]
+fn no_slide_has_two_rows_that_are_ok() {
+    let desk = Desk::new();
+    desk.paint("project/in/a.png", 300, 1);
+    desk.paint("project/in/rescan.png", 300, 2);
+    desk.run("mitosis detect project/in --mpp 0.25 -o project/out").ok();
+    ["in", "out"].into_iter().for_each(|name| desk.rename(&format!("project/{name}"), name));
+    desk.paint("in/a.png", 300, 3);
+    desk.run("mitosis detect in --mpp 0.25 -o out").ok();
+    assert_eq!(listed(&desk), [["a.png", "a", "ok"], ["rescan.png", "rescan", "ok"]]);
+
+    desk.rename("in/rescan.png", "in/a.png");
+    desk.run("mitosis detect in --mpp 0.25 -o out").ok();
+    assert_eq!(listed(&desk), [["a.png", "a", "ok"], ["rescan.png", "rescan", "stale"]]);
+}
+
+#[test]
+fn decisions_follow_slides_whose_names_are_swapped_and_swapped_back() {
+    let (desk, found) = detected("");
+    desk.paint("b.png", 300, 2);
+    for (figure, folder) in list(&found["figures"]).iter().zip(["a", "b"]) {
+        Served::start(&desk, "out").decide(folder, figure, "non-mitosis").json();
+        for (from, to) in [("a.png", "spare.png"), ("b.png", "a.png"), ("spare.png", "b.png")] {
+            desk.rename(from, to);
+        }
+        desk.run("mitosis detect a.png b.png --mpp 0.25 -o out").ok();
+    }
+    assert_eq!(desk.json("out/a/reviewed.json")["whole"]["rejected"], 2);
 }

@@ -109,12 +109,12 @@ fn an_imported_model_is_run_and_explained_like_any_other() {
     let calls = figures.iter().filter(|one| one["accepted"] == true).count();
     assert_eq!(number(&scored["hits"]) + number(&scored["false_calls"]), calls as f64);
 
-    // Its library has pictures, from which the default detector makes one of its own.
+    // Its library has pictures, which the default detector reads. With random weights they show no mitosis, so no
+    // library can be made of them, and the count stands without its report.
     desk.paint("b.png", 900, 2);
-    let refitted = desk.run("mitosis detect b.png --mpp 0.25 --prototypes out/prototypes.safetensors -o other");
-    assert!(refitted.ok().err.contains("refitting"));
-    let examples = desk.json("other/b/mitoses.json")["figures"].to_string();
-    assert!(examples.contains("\"id\":\"a.png@") && !examples.contains("b.png@"), "{examples}");
+    desk.run("mitosis detect b.png --mpp 0.25 --prototypes out/prototypes.safetensors -o other")
+        .fails(1, &["refitting", "cannot refit the library"]);
+    assert!(!desk.table("other/b/mitoses.csv").is_empty() && !desk.path("other/b/report.html").exists());
 }
 
 #[test]
@@ -125,7 +125,7 @@ fn training_goes_on_from_its_checkpoint_to_the_very_same_model() {
     desk.dataset("data", &["train", "val"]);
     desk.run("mitosis train data -o next --from model --finder-steps 3").fails(1, &["--epochs"]);
     desk.run("mitosis train data -o next --preset paper --from starter").fails(1, &["ResNet-50"]);
-    desk.run("mitosis train data -o next --epochs 3").fails(1, &["--preset paper"]);
+    desk.run("mitosis train data -o next --epochs 3").fails(1, &["choose \"paper\" with --preset"]);
 
     let (mut images, start) = (
         read_marked_images(&desk.path("data"), &MarkOptions::default()).unwrap().images,

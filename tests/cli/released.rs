@@ -20,14 +20,15 @@ fn stored() -> Desk {
     desk
 }
 
-/// Whether `new` has all that `old` has.
+/// Whether `new` has all that `old` has. Numbers may differ by a thousandth, since 0.3.0 measured more coarsely how
+/// much of the tissue lies inside a drawn region.
 fn extends(new: &Value, old: &Value) -> bool {
     match (new, old) {
         (Value::Object(_), Value::Object(old)) => old.iter().all(|(key, value)| extends(&new[key], value)),
         (Value::Array(new), Value::Array(old)) => {
             new.len() == old.len() && new.iter().zip(old).all(|(new, old)| extends(new, old))
         }
-        (Value::Number(_), Value::Number(_)) => (number(new) - number(old)).abs() < 1e-5,
+        (Value::Number(_), Value::Number(_)) => (number(new) - number(old)).abs() <= 1e-3 * number(old).abs() + 1e-9,
         _ => new == old,
     }
 }
@@ -45,7 +46,8 @@ fn results_and_their_review_give_the_same_table_again() {
 
     let again = desk.row();
     for (column, cell) in &row {
-        assert_eq!(&again[column], cell, "{column}");
+        let [new, old] = [&again[column], cell].map(|cell| cell.parse::<f64>().map_or(json!(cell), Value::from));
+        assert!(extends(&new, &old), "{column}: {new} was {old}");
     }
     reviewed.as_object_mut().unwrap().remove("stamp");
     assert!(extends(&desk.json("out/a/reviewed.json"), &reviewed), "{}", desk.text("out/a/reviewed.json"));
@@ -69,7 +71,7 @@ fn the_viewer_shows_the_map_and_goes_on_with_the_review() {
     assert_eq!(viewer.get("slides/a/about").json()["available"], true);
     let first = &desk.table("out/a/regions.csv")[0];
     let patch = viewer.get("slides/a/patch?x=5&y=5").json();
-    assert!((number(&patch["score"]) - first["score"].parse::<f64>().unwrap()).abs() < 1e-4, "{patch}");
+    assert!((number(&patch["patch"]["score"]) - first["score"].parse::<f64>().unwrap()).abs() < 1e-4, "{patch}");
 
     let before = desk.json("out/a/review.json");
     let tally = &viewer.decide("a", &json!({ "x": 420, "y": 221 }), "non-mitosis").json()["tally"];

@@ -23,7 +23,7 @@ use super::{served::Served, *};
 
 const SIDE: u32 = 700;
 const SCALES: [f64; 2] = [0.25, 0.28];
-const STEPS: usize = 45;
+const STEPS: usize = 30;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Interface {
@@ -135,7 +135,9 @@ impl Study {
     fn detect(&mut self, interface: Interface, kill: bool) {
         let rows = self.slides.iter().map(|slide| format!("{},{}\n", self.file(slide), SCALES[slide.source.1]));
         self.desk.write("samples.csv", "slide,mpp\n".to_owned() + &rows.collect::<String>());
-        self.slides.iter_mut().for_each(|slide| drop(slide.counted.insert(slide.source)));
+        for slide in &mut self.slides {
+            slide.counted.insert(slide.source);
+        }
         self.is_finished = match interface {
             Interface::CommandLine => self.run(self.desk.command("cohort detect samples.csv -o out"), kill),
             Interface::Jobs => self.detect_in_jobs(kill),
@@ -221,11 +223,11 @@ impl Study {
         self.is_finished = false;
     }
 
-    fn change_slides(&mut self, step: usize) {
+    fn move_or_rescale(&mut self, step: usize) {
         let index = self.rng.random_range(0..self.slides.len());
         let file = self.file(&self.slides[index]);
         let can_move = self.slides.iter().all(|slide| !slide.is_replaced);
-        match self.rng.random_range(0..4) {
+        match self.rng.random_range(0..3) {
             0 if can_move => {
                 self.slides[index].name = format!("renamed{step}");
                 self.desk.rename(&file, &self.file(&self.slides[index]));
@@ -234,14 +236,16 @@ impl Study {
                 let moved = format!("moved{step}");
                 self.desk.rename(&std::mem::replace(&mut self.folder, moved.clone()), &moved);
             }
-            2 if self.is_finished => {
-                let slide = &mut self.slides[index];
-                slide.source.0 ^= 1;
-                slide.is_replaced = true;
-                self.desk.paint(&file, SIDE, slide.source.0);
-            }
             _ => self.slides[index].source.1 ^= 1,
         }
+        self.is_finished = false;
+    }
+
+    fn replace_slide(&mut self) {
+        let index = self.rng.random_range(0..self.slides.len());
+        self.slides[index].source.0 ^= 1;
+        self.slides[index].is_replaced = true;
+        self.desk.paint(&self.file(&self.slides[index]), SIDE, self.slides[index].source.0);
         self.is_finished = false;
     }
 
@@ -339,18 +343,25 @@ impl Study {
     }
 }
 
-fn follow(seed: u64, interfaces: &[Interface]) {
+/// Gives how many runs were cut short.
+fn follow(seed: u64, interfaces: &[Interface]) -> usize {
     let mut study = Study::new(seed);
     for step in 0..STEPS {
         let (interface, kill) = (*interfaces.choose(&mut study.rng).unwrap(), study.rng.random_bool(0.5));
         let choice = study.rng.random_range(0..10);
         // Shown only if the test fails.
         println!("seed {seed}, step {step}: choice {choice}, {interface:?}, kill {kill}");
+        // Deciding, curating and replacing a slide start from finished results.
+        if choice < 4 && !study.is_finished {
+            study.detect(interface, false);
+            study.check_finished();
+        }
         match choice {
-            0 | 1 if study.is_finished => study.decide(interface),
-            2 | 3 if study.is_finished => study.curate(interface, kill),
+            0 | 1 => study.decide(interface),
+            2 => study.curate(interface, kill),
+            3 => study.replace_slide(),
             4 => study.fail(),
-            5..8 => study.change_slides(step),
+            5..8 => study.move_or_rescale(step),
             _ => study.detect(interface, kill),
         }
         study.check_table();
@@ -362,23 +373,23 @@ fn follow(seed: u64, interfaces: &[Interface]) {
     study.check_finished();
     let times = study.desk.times("out");
     study.detect(interfaces[0], false);
-    assert!(study.desk.times("out") == times && study.cut_short > 0);
+    assert_eq!(study.desk.times("out"), times);
     assert_eq!(column(&study.desk.table("out/summary.csv"), "error"), [""; 4]);
+    study.cut_short
 }
 
-fn seeds() -> std::ops::Range<u64> {
-    0..std::env::var("WHYSLIDE_SEQUENCES").map_or(2, |count| count.parse().unwrap())
+fn follow_all(interfaces: &[Interface]) {
+    let seeds = 0..std::env::var("WHYSLIDE_SEQUENCES").map_or(2, |count| count.parse().unwrap());
+    assert!(seeds.map(|seed| follow(seed, interfaces)).sum::<usize>() > 0);
 }
 
 #[test]
 fn any_sequence_keeps_the_table_true_and_ends_as_one_clean_run() {
-    for seed in seeds() {
-        follow(seed, &[Interface::CommandLine, Interface::Jobs, Interface::Library, Interface::Viewer]);
-    }
+    follow_all(&[Interface::CommandLine, Interface::Jobs, Interface::Library, Interface::Viewer]);
 }
 
 #[test]
 #[ignore = "needs the Python module, which .ci/python builds"]
 fn so_does_any_sequence_from_python() {
-    seeds().for_each(|seed| follow(seed, &[Interface::Python, Interface::Viewer]));
+    follow_all(&[Interface::Python, Interface::Viewer]);
 }

@@ -71,7 +71,8 @@ fn test_images_are_never_trained_on() {
     let desk = Desk::new();
     desk.dataset("data", &["test"]);
     desk.run("mitosis train data -o model.safetensors").fails(1, &["never trained on"]);
-    desk.run("prototypes fit data -o library.safetensors").fails(1, &["--split test"]);
+    desk.run("prototypes fit data -o library.safetensors")
+        .fails(1, &["test images only", "name that split with --split"]);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod annotations;
 pub mod augment;
 mod bags;
+mod folds;
 pub mod k_means;
 mod kinds;
 mod listing;
@@ -19,6 +20,7 @@ mod split;
 mod table;
 
 pub use bags::{Bag, BagOptions, Bags, read_bags};
+pub use folds::{Fold, folds_by_case, folds_of, select_split};
 pub use kinds::MitosisKind;
 pub use listing::Listed;
 pub use marks::{Label, Mark, MarkOptions, MarkedImage};
@@ -28,4 +30,4 @@ pub use points::{MarkedImages, is_marked_dataset, read_marked_images};
 pub use provenance::{Overlap, OverlapWarning, Provenance};
 pub use regions::{Annotation, RegionClasses, RegionFile, RegionFolder, check_region_classes, read_region};
 pub use sheet::{Sample, read_sheet};
-pub use split::{Fold, Split, folds_by_case, folds_of, select_split};
+pub use split::Split;

@@ -21,7 +21,8 @@ pub use count::{AnnotationCount, CountedArea, Figure, Status, Totals};
 pub use explainer::Explainer;
 pub use findings::{Findings, PICTURE_PIXEL, PICTURE_SIDE, picture_at};
 pub use folder::{
-    Draft, ImageFolder, Job, JobState, Request, check_is_ours, claim_folders, find_folder, is_results_folder, names,
+    Draft, ImageFolder, Job, JobState, Request, check_is_ours, claim_folders, find_folder, holds_only_our_pictures,
+    names,
 };
 pub use image::{ImageInfo, file_name, path_text};
 pub use libraries::{Libraries, LibrarySource};

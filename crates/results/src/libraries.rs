@@ -1,8 +1,11 @@
 //! The libraries of a results folder, and `libraries.json`, which says how whyslide came by them.
 
-use std::path::{Path, PathBuf};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use whyslide_store::write_if_changed;
 
@@ -35,7 +38,7 @@ pub struct Libraries {
     format: u32,
     /// Oldest first.
     made: Vec<MadeLibrary>,
-    /// The id of a curated library that is to explain all results that it suits, until it does.
+    /// The id of a curated library while it is being applied. It is cleared once every matching result uses it.
     adopting: Option<String>,
     #[serde(skip)]
     results: PathBuf,
@@ -120,6 +123,27 @@ impl Libraries {
             }
         }
         Ok(None)
+    }
+
+    /// Deletes the libraries that runs fitted and that are not in use, which hold pictures and names of earlier slides.
+    pub fn discard_fitted(&mut self, is_used: impl Fn(&str) -> bool) -> Result<()> {
+        let ids = self.made.iter().map(|made| made.id.clone());
+        let unused: Vec<String> = ids.filter(|id| self.is_fitted(id) && !is_used(id)).collect();
+        for path in unused.iter().map(|id| self.kept_path(id)).filter(|path| path.exists()) {
+            fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))?;
+        }
+        self.made.retain(|made| !unused.contains(&made.id));
+        self.save()
+    }
+
+    /// The id of the library that the user supplied or curated, if this is that one or a refit of it.
+    pub fn supplied_origin(&self, id: &str) -> Option<String> {
+        let origin = match self.made.iter().find(|made| made.id == id).map(|made| &made.source) {
+            Some(LibrarySource::Fitted { .. }) => return None,
+            Some(LibrarySource::Refitted { from }) if self.has(from) => from,
+            _ => id,
+        };
+        self.has(origin).then(|| origin.into())
     }
 
     /// The library itself if it suits such results, or else an earlier refit of it that does.

@@ -11,7 +11,7 @@ use axum::{
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use whyslide_report::summary_table;
-use whyslide_results::{Job, Row, Summary, claim_folders, file_name};
+use whyslide_results::{Job, Row, Summary, claim_folders, file_name, find_folder, names::DATASET_PREFIX};
 use whyslide_slide::GivenScale;
 
 use super::request::{Named, Shared, answer, download};
@@ -81,6 +81,11 @@ pub(super) async fn detect(State(app): Shared, Json(chosen): Json<Vec<Chosen>>) 
             // Only what was listed, so that the page cannot have other files read.
             let listed = waiting.iter().find(|image| image.path == path);
             let file = &listed.with_context(|| format!("{path} is not among the images waiting for detection"))?.file;
+            ensure!(
+                !find_folder(&app.options.results, file).is_some_and(|own| app.counter.differs_from_awaited_run(&own)),
+                "{} was to be counted in a region or with other settings: run that command again to finish it",
+                file_name(file)
+            );
             let scale = GivenScale { mpp: mpp.or(app.options.scale.mpp), ..app.options.scale };
             scale.reconcile(None, "").map(|_| Input::new(file, scale))
         };
@@ -116,7 +121,7 @@ pub(super) async fn stop(State(app): Shared) -> Json<()> {
 pub(super) async fn dataset(State(app): Shared) -> Response {
     answer(move || {
         let results = path::absolute(&app.options.results)?;
-        let mut paths = (1..).map(|number| results.join(format!("dataset-{number}")));
+        let mut paths = (1..).map(|number| results.join(format!("{DATASET_PREFIX}{number}")));
         let output = paths.find(|path| !path.exists()).expect("some number is free");
         Ok(Json(json!({ "exported": export_dataset(&results, &output)?, "path": output.to_string_lossy() })))
     })

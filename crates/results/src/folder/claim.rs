@@ -14,7 +14,7 @@ use whyslide_store::{file_fingerprint, fingerprint, modification_stamp, write_wh
 use super::{
     image_folder::ImageFolder,
     location::{Claim, full_path, location},
-    names::{CLAIM, RESERVED},
+    names::{CLAIM, Job, RESERVED},
 };
 use crate::image::{file_name, path_text};
 
@@ -52,7 +52,22 @@ pub fn claim_folders(results: &Path, inputs: &[&Path]) -> Result<Vec<ImageFolder
             *folder = Some(create(results, input)?);
         }
     }
+    let above: HashSet<&Path> = inputs.iter().flat_map(|input| input.ancestors().skip(1)).collect();
+    above.par_iter().filter_map(|folder| find_folder(results, folder)).for_each(|folder| discard_if_unused(&folder));
     Ok(found.into_iter().flatten().collect())
+}
+
+/// A folder of slides that was empty or unmounted got a failed row, which is wrong once its slides are back.
+fn discard_if_unused(folder: &ImageFolder) {
+    if folder.has_review() || Job::ALL.iter().any(|&job| folder.has_result(job)) {
+        return;
+    }
+    let states = Job::ALL.map(|job| job.file("state"));
+    // Whatever else is in it, or cannot be removed, only leaves the row as it was.
+    for name in states.iter().map(String::as_str).chain([".lock", CLAIM]) {
+        fs::remove_file(folder.file(name)).ok();
+    }
+    fs::remove_dir(&folder.path).ok();
 }
 
 /// How an input is recognised as the image of a folder that has lost its own. The surest comes first.
@@ -61,15 +76,20 @@ enum Clue {
     Location(PathBuf),
     ContentsAndName(String, String),
     Contents(String),
-    /// This and the next are for an image that was never read, and so has nothing to lose.
+    /// The same place beside results that have moved, whatever the file now holds.
+    Beside(PathBuf),
+    /// This and the rest are weak, and only for folders with no result or review, where a wrong match does no harm.
+    LinkTarget(PathBuf),
     Modified(String),
     Name(String),
 }
 
+const CLUES: usize = 7;
+
 /// Hands the folders of moved and renamed images to the inputs that have none.
 fn reunite(results: &Path, inputs: &[PathBuf], found: &mut [Option<ImageFolder>]) -> Result<()> {
     let mut taken: HashSet<ImageFolder> = found.iter().flatten().cloned().collect();
-    let here = path_text(&results.canonicalize()?);
+    let here = results.canonicalize()?;
     let unclaimed: Vec<_> = ImageFolder::all(results)?.into_iter().filter(|folder| !taken.contains(folder)).collect();
     let clues: Vec<_> = unclaimed.par_iter().map(|folder| clues_of_folder(folder, &here)).collect();
     let mut folders_by_clue: HashMap<Clue, Vec<&ImageFolder>> = HashMap::new();
@@ -80,31 +100,36 @@ fn reunite(results: &Path, inputs: &[PathBuf], found: &mut [Option<ImageFolder>]
     let needs_contents = folders_by_clue.keys().any(|clue| matches!(clue, Clue::ContentsAndName(..)));
     let homeless = inputs.par_iter().enumerate().filter(|(index, _)| found[*index].is_none());
     let homeless: Vec<_> = homeless.map(|(index, input)| (index, clues_of_input(input, needs_contents))).collect();
-    for rank in 0..5 {
+    for rank in 0..CLUES {
         for (index, clues) in &homeless {
             if found[*index].is_none()
                 && let Some(folders) = clues[rank].as_ref().and_then(|clue| folders_by_clue.get_mut(clue))
                 && let Some(folder) = std::iter::from_fn(|| folders.pop()).find(|folder| !taken.contains(*folder))
             {
                 taken.insert(folder.clone());
-                let is_in_place = rank == 0;
-                found[*index] = Some(if is_in_place { folder.clone() } else { hand_over(folder, &inputs[*index])? });
+                let input = &inputs[*index];
+                let is_renamed = || folder.image().is_ok_and(|image| image.name != file_name(input));
+                let is_in_place = rank == 0 && !is_renamed();
+                found[*index] = Some(if is_in_place { folder.clone() } else { hand_over(folder, input)? });
             }
         }
     }
     Ok(())
 }
 
-fn clues_of_folder(folder: &ImageFolder, results: &str) -> Vec<Clue> {
+fn clues_of_folder(folder: &ImageFolder, results: &Path) -> Vec<Clue> {
     let Ok(claim) = Claim::of(folder) else { return Vec::new() };
     let mut clues = vec![Clue::Location(location(&claim.path()))];
     let is_gone = !claim.path().exists();
     // A copy of the results still points to the slides of the original.
-    let is_copied = claim.results.as_deref().is_some_and(|then| then != results);
+    let is_copied = claim.results.as_deref().is_some_and(|then| then != path_text(results));
     // 0.3.0 recorded the target of a link, and gave the results the link's name.
     let may_be_linked = claim.modified.is_none();
     if !(is_gone || is_copied || may_be_linked) {
         return clues;
+    }
+    if is_gone && is_copied {
+        clues.extend(claim.path_beside(results).map(Clue::Beside));
     }
     match folder.image() {
         Ok(image) if is_gone => {
@@ -120,17 +145,20 @@ fn clues_of_folder(folder: &ImageFolder, results: &str) -> Vec<Clue> {
             clues.push(Clue::Name(claim.file_name().into()));
             clues.extend(claim.modified.map(Clue::Modified));
         }
+        Err(_) if may_be_linked && !folder.has_review() => clues.push(Clue::LinkTarget(claim.path())),
         _ => {}
     }
     clues
 }
 
-fn clues_of_input(input: &Path, needs_contents: bool) -> [Option<Clue>; 5] {
+fn clues_of_input(input: &Path, needs_contents: bool) -> [Option<Clue>; CLUES] {
     let contents = needs_contents.then(|| file_fingerprint(input).ok()).flatten();
     [
         Some(Clue::Location(location(input))),
         contents.clone().map(|contents| Clue::ContentsAndName(contents, file_name(input))),
         contents.map(Clue::Contents),
+        Some(Clue::Beside(location(input))),
+        input.canonicalize().ok().map(Clue::LinkTarget),
         input.is_file().then(|| Clue::Modified(modification_stamp(input))),
         input.exists().then(|| Clue::Name(file_name(input))),
     ]

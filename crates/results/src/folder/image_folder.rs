@@ -93,10 +93,6 @@ fn short_hash(text: &str) -> String {
 pub fn check_is_ours(path: &Path, sign: &str) -> Result<()> {
     let is_foreign =
         fs::read(path).is_ok_and(|bytes| !bytes.is_empty() && !String::from_utf8_lossy(&bytes).contains(sign));
-    ensure!(
-        !is_foreign,
-        "{} is not as whyslide wrote it, and would be replaced: move it, or use another folder",
-        path.display()
-    );
+    ensure!(!is_foreign, "{} is not as whyslide wrote it, and would be replaced: rename or move it", path.display());
     Ok(())
 }

@@ -12,10 +12,10 @@ use whyslide_store::{modification_stamp, write_whole};
 
 use super::{
     image_folder::ImageFolder,
-    names::{CLAIM, Job, SAVED_PIXELS, SUMMARY},
+    names::{CLAIM, DATASET_PREFIX, Job, SUMMARY},
 };
 use crate::{
-    image::{ImageInfo, path_text},
+    image::{ImageInfo, file_name, path_text},
     json::read_json,
 };
 
@@ -66,12 +66,19 @@ impl Claim {
         }
     }
 
+    /// Where the image would be, had it moved along with the results that are now at `results`.
+    pub fn path_beside(&self, results: &Path) -> Option<PathBuf> {
+        let path = self.path();
+        let mut pairs = Path::new(self.results.as_ref()?).ancestors().zip(results.ancestors());
+        pairs.find_map(|(then, now)| Some(now.join(path.strip_prefix(then).ok()?)))
+    }
+
     pub fn file_name(&self) -> &str {
         self.parts().pop().unwrap_or_default()
     }
 }
 
-/// The same for every path to one entry of one folder. A link is an entry of its own, and not its target.
+/// The path with its folder resolved, but not its last part, so that a link keeps its own name.
 pub(super) fn location(path: &Path) -> PathBuf {
     let folder = path.parent().and_then(|parent| parent.canonicalize().ok());
     folder.zip(path.file_name()).map_or_else(|| path.into(), |(folder, name)| folder.join(name))
@@ -93,17 +100,11 @@ pub(super) fn full_path(path: &Path) -> Result<PathBuf> {
     Ok(if is_same { plain } else { location(&absolute) })
 }
 
-/// Whether all images in this folder are whyslide's own pictures, so that a search for inputs skips it.
-pub fn is_results_folder(path: &Path) -> bool {
-    if let Some(folder) = ImageFolder::at(path) {
-        return Claim::of(&folder).is_ok();
-    }
-    let folders = if path.join(SUMMARY).exists() { ImageFolder::all(path).unwrap_or_default() } else { Vec::new() };
-    let Ok(here) = path.canonicalize() else { return false };
-    // Results may have been written into the folder of the slides themselves.
-    let is_a_slide_here =
-        |claim: Claim| !claim.file_name().starts_with(SAVED_PIXELS) && location(&claim.path()).starts_with(&here);
-    !folders.is_empty() && !folders.iter().any(|folder| Claim::of(folder).is_ok_and(is_a_slide_here))
+/// Whether all images in this folder are whyslide's own pictures, so that a search for inputs skips it. That is never
+/// a whole folder of results, since results may be written among the slides themselves.
+pub fn holds_only_our_pictures(path: &Path) -> bool {
+    let is_exported_dataset = file_name(path).starts_with(DATASET_PREFIX) && path.with_file_name(SUMMARY).exists();
+    is_exported_dataset || ImageFolder::at(path).is_some_and(|folder| Claim::of(&folder).is_ok())
 }
 
 impl ImageFolder {

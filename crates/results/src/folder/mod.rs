@@ -10,6 +10,6 @@ mod state;
 pub use claim::{claim_folders, find_folder};
 pub use draft::Draft;
 pub use image_folder::{ImageFolder, check_is_ours};
-pub use location::is_results_folder;
+pub use location::holds_only_our_pictures;
 pub use names::Job;
 pub use state::{JobState, Request};

@@ -10,6 +10,8 @@ pub const LIBRARIES: &str = "libraries";
 pub const LIBRARIES_INDEX: &str = "libraries.json";
 /// How the file of an image that came from memory starts.
 pub const SAVED_PIXELS: &str = "pixels";
+/// How the folder of a dataset that the viewer exported starts.
+pub const DATASET_PREFIX: &str = "dataset-";
 /// No input's folder may have one of these names.
 pub(crate) const RESERVED: [&str; 6] = [INDEX, SUMMARY, ANNOTATIONS, OWN_LIBRARY, LIBRARIES, LIBRARIES_INDEX];
 
@@ -19,6 +21,8 @@ pub const REPORT: &str = "report.html";
 pub const CANDIDATES: &str = "candidates.safetensors";
 pub const HEATMAP: &str = "heatmap.png";
 pub const SHAPES: &str = "shapes.safetensors";
+/// Holds the id of the library that explained the earlier result, for a new one that is not explained yet.
+pub const EARLIER_LIBRARY: &str = ".earlier-library";
 pub const REVIEW: &str = "review.json";
 pub const REVIEWED_COUNTS: &str = "reviewed.json";
 

@@ -9,7 +9,7 @@ use whyslide_store::write_if_changed;
 use super::{image_folder::ImageFolder, names::Job};
 use crate::json::{read_if_present, read_json};
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct JobState {
     /// A hash of all that the result depends on. `None` while there is no result.
     #[serde(rename = "finished", skip_serializing_if = "Option::is_none")]
@@ -20,11 +20,16 @@ pub struct JobState {
     /// What the result was made from. 0.3.0 did not record it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub request: Option<Request>,
+    /// A hash of the settings of a run that has yet to reach this image.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub awaited: Option<String>,
 }
 
 /// Enough to tell that a result is stale, and to ask for it again.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Request {
+    /// The image's name in the result.
+    pub name: String,
     /// The image's size and time of change. While those stay, its contents need no reading.
     pub modified: String,
     pub mpp: Option<f64>,
@@ -54,13 +59,13 @@ impl ImageFolder {
         self.state(job).is_ok_and(|state| state.stamp.is_some())
     }
 
-    /// Records why an attempt failed, or with `None` that the last one did not. The result stays as it is.
-    pub fn set_failure(&self, job: Job, failure: Option<String>) -> Result<()> {
-        if self.state(job).is_ok_and(|state| state.failure == failure) {
+    /// Changes what is noted beside the result, and writes nothing if that changes nothing.
+    pub fn update_state(&self, job: Job, update: impl Fn(JobState) -> JobState) -> Result<()> {
+        if self.state(job).is_ok_and(|state| update(state.clone()) == state) {
             return Ok(());
         }
         let _lock = self.lock()?;
-        let state = JobState { failure, ..self.state(job).unwrap_or_default() };
+        let state = update(self.state(job).unwrap_or_default());
         write_if_changed(&self.job_file(job, "state"), serde_json::to_vec_pretty(&state)?)
     }
 }

@@ -11,7 +11,7 @@ use whyslide_store::fingerprint;
 use crate::{
     count::AnnotationCount,
     folder::{
-        ImageFolder, Job,
+        ImageFolder, Job, JobState,
         names::{REVIEW, REVIEWED_COUNTS},
     },
     json::{FORMAT, read_versioned},
@@ -80,9 +80,10 @@ impl ReviewedFile {
         if !folder.has_review() {
             return Ok(None);
         }
-        let Some(result) = folder.state(Job::Mitoses)?.stamp else { return Ok(None) };
+        let JobState { stamp: Some(result), request, .. } = folder.state(Job::Mitoses)? else { return Ok(None) };
+        let name = request.unwrap_or_default().name;
         let review = whyslide_store::read(&folder.file(REVIEW))?;
-        Ok(Some(fingerprint([&review, result.as_bytes(), env!("CARGO_PKG_VERSION").as_bytes()])))
+        Ok(Some(fingerprint([&review, result.as_bytes(), name.as_bytes(), env!("CARGO_PKG_VERSION").as_bytes()])))
     }
 
     /// The file, if it has this stamp and the other exports are there too.

@@ -88,7 +88,7 @@ impl Change {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Entry {
     who: String,
     when: Timestamp,
@@ -188,13 +188,16 @@ impl ReviewIndex {
         Ok(Self(longest))
     }
 
-    /// Gives a copied or renamed image the review that it has in another folder, unless it has one here.
+    /// Gives a copied or renamed image the review that it has in another folder, unless it has other decisions here.
     pub fn bring_review(&self, image: &str, folder: &ImageFolder) -> Result<()> {
         let Some((_, source)) = self.0.get(image).filter(|(_, source)| source != folder) else { return Ok(()) };
         let entries = Log::open(source)?.images.remove(image).unwrap_or_default();
         let _lock = folder.lock()?;
         let mut log = Log::open(folder)?;
-        log.images.entry(image.into()).or_insert(entries);
+        let own = log.images.entry(image.into()).or_default();
+        if entries.starts_with(own) {
+            *own = entries;
+        }
         log.save(folder)
     }
 }

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
-use whyslide_store::{file_fingerprint, modification_stamp};
+use anyhow::{Result, bail};
+use whyslide_store::{file_fingerprint, is_sampled, modification_stamp};
 
 use crate::{
     folder::{ImageFolder, Job, JobState},
@@ -47,10 +47,15 @@ pub struct Entry {
     pub needs_exports: bool,
     /// Why a job has no result, or why its files cannot be read.
     pub failure: Option<String>,
-    /// What the last attempt met, where an earlier result stands.
+    /// What the last attempt met, where a result stands all the same.
     pub failed_attempt: Option<String>,
-    /// What has changed since a result was made.
+    /// What has changed since the count was made.
     pub stale: Option<&'static str>,
+    /// Whether the image's file has changed since it was mapped.
+    pub has_stale_map: bool,
+    /// Whether a run has announced that it will count this image.
+    pub is_awaited: bool,
+    pub is_input_gone: bool,
     /// Whether its files are part old and part new.
     pub is_being_replaced: bool,
     /// The files outside the results on which `stale` depends.
@@ -59,11 +64,13 @@ pub struct Entry {
 
 impl Entry {
     pub fn read(folder: &ImageFolder) -> Self {
-        let input = folder.input().unwrap_or_default();
+        let claimed = folder.input();
+        let input = claimed.as_ref().cloned().unwrap_or_default();
         let mut entry = Self {
             folder: folder.clone(),
             name: folder.input_name().unwrap_or_default(),
             watched: vec![input.clone()],
+            is_input_gone: !input.exists(),
             input,
             mitoses: None,
             has_report: folder.report(Job::Mitoses).exists(),
@@ -73,10 +80,12 @@ impl Entry {
             failure: None,
             failed_attempt: None,
             stale: None,
+            has_stale_map: false,
+            is_awaited: false,
             is_being_replaced: folder.is_being_replaced(),
         };
         if !entry.is_being_replaced {
-            let outcomes = [entry.add(Job::Mitoses), entry.add(Job::Regions), entry.add_review()];
+            let outcomes = [claimed.map(drop), entry.add(Job::Mitoses), entry.add(Job::Regions), entry.add_review()];
             entry.failure = outcomes.into_iter().find_map(Result::err).map(|error| format!("{error:#}"));
         }
         entry
@@ -84,16 +93,33 @@ impl Entry {
 
     fn add(&mut self, job: Job) -> Result<()> {
         let state = self.folder.state(job)?;
+        self.is_awaited |= job == Job::Mitoses && state.awaited.is_some();
         if state.stamp.is_none() {
-            return state.failure.map_or(Ok(()), |reason| Err(anyhow::anyhow!(reason)));
+            match state.failure {
+                Some(reason) if self.mitoses.is_some() => {
+                    self.failed_attempt.get_or_insert(format!("its regions could not be mapped: {reason}"));
+                }
+                Some(reason) => bail!(reason),
+                None => {}
+            }
+            return Ok(());
         }
-        let fingerprint = match job {
-            Job::Mitoses => &self.mitoses.insert(MitosisResult::open(&self.folder)?).record.image.fingerprint,
-            Job::Regions => &self.regions.insert(RegionRecord::open(&self.folder)?).image.fingerprint,
-        };
-        let fingerprint = fingerprint.clone();
-        self.stale = self.stale.or(self.change_since(&state, &fingerprint));
-        self.failed_attempt = self.failed_attempt.take().or(state.failure);
+        match job {
+            Job::Mitoses => {
+                let result = MitosisResult::open(&self.folder)?;
+                self.stale = self.change_since(&state, &result.record.image.fingerprint);
+                self.mitoses = Some(result);
+            }
+            Job::Regions => {
+                let record = RegionRecord::open(&self.folder)?;
+                self.has_stale_map = self.change_since(&state, &record.image.fingerprint).is_some();
+                self.regions = Some(record);
+            }
+        }
+        if let Some(reason) = state.failure {
+            self.failed_attempt
+                .get_or_insert(format!("this is the earlier result, since the last attempt failed: {reason}"));
+        }
         Ok(())
     }
 
@@ -102,8 +128,9 @@ impl Entry {
         let differs = |path: &PathBuf, known: &str| file_fingerprint(path).is_ok_and(|found| found != known);
         let request = state.request.as_ref();
         let is_untouched = request.is_some_and(|request| request.modified == modification_stamp(&self.input));
-        if !is_untouched && differs(&self.input, image) {
-            return Some("the image's file has changed since this result was made");
+        // A large file's fingerprint only samples it, so there a new time of change is enough.
+        if !is_untouched && (request.is_some() && is_sampled(&self.input) || differs(&self.input, image)) {
+            return Some("the image's file has changed since this count was made");
         }
         let (path, outlines) = request?.region.as_ref()?;
         let path = self.folder.file(path);

@@ -68,6 +68,8 @@ pub struct Row {
     pub reviewers: Option<String>,
     pub precision: Option<&'static str>,
     pub version: Option<String>,
+    /// The file of outlines that limited the count.
+    pub region: Option<String>,
 }
 
 fn rounded(value: f64) -> Option<f64> {
@@ -88,6 +90,9 @@ impl Row {
         if let Some(change) = entry.stale {
             row.warn(change);
         }
+        if entry.has_stale_map {
+            row.warn("the image's file has changed since its regions were mapped: map it again");
+        }
         if let Some(result) = &entry.mitoses {
             row.add_mitoses(result);
             if !entry.has_report {
@@ -100,12 +105,11 @@ impl Row {
         if let Some(review) = &entry.review {
             row.add_review(&review.counts);
         }
-        let kept = |reason: &String| format!("this is the earlier result, since the last attempt failed: {reason}");
-        row.error = entry.failure.clone().or(entry.failed_attempt.as_ref().map(kept));
+        row.error = entry.failure.clone().or(entry.failed_attempt.clone());
         row.status = match entry {
             Entry { failure: Some(_), .. } => RowStatus::Failed,
             Entry { mitoses: None, regions: None, .. } => RowStatus::Pending,
-            Entry { stale: Some(_), .. } => RowStatus::Stale,
+            Entry { stale: Some(_), .. } | Entry { has_stale_map: true, .. } => RowStatus::Stale,
             _ => RowStatus::Ok,
         };
         row
@@ -132,6 +136,7 @@ impl Row {
         self.mpp = rounded(record.image.mpp.mpp());
         self.threshold = Some(record.settings.threshold);
         self.model = Some(record.model.clone());
+        self.region.clone_from(&record.region);
         self.precision = Some(record.precision.name());
         self.version.clone_from(&record.version);
         if let Some(warning) = &record.warning {
@@ -233,8 +238,26 @@ impl Summary {
     pub fn new(entries: &[Arc<Entry>], is_updating: impl Fn(&Entry) -> bool) -> Self {
         let mut rows: Vec<Row> = entries.iter().map(|entry| Row::of(entry, is_updating(entry))).collect();
         warn_of_parted_reviews(entries, &mut rows);
+        mark_left_behind(entries, &mut rows);
         let annotations = entries.iter().zip(&rows).flat_map(|(entry, row)| AnnotationRow::all_of(entry, row));
         Self { annotations: annotations.collect(), rows, warnings: mixtures(entries) }
+    }
+}
+
+/// A slide that took over another's name has a row under both names, and must not be counted twice.
+fn mark_left_behind(entries: &[Arc<Entry>], rows: &mut [Row]) {
+    let present = entries.iter().filter(|entry| !entry.is_input_gone && entry.stale.is_none());
+    let present: HashMap<_, _> = present.filter_map(|entry| Some((entry.fingerprint()?, &entry.folder))).collect();
+    for (entry, row) in
+        entries.iter().zip(rows).filter(|(entry, row)| entry.is_input_gone && row.status == RowStatus::Ok)
+    {
+        if let Some(twin) = entry.fingerprint().and_then(|fingerprint| present.get(fingerprint)) {
+            row.status = RowStatus::Stale;
+            row.warn(&format!(
+                "its file is gone, and {} is the same image: delete this folder if it was renamed",
+                twin.name()
+            ));
+        }
     }
 }
 
