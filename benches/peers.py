@@ -22,7 +22,8 @@ def network(name: str) -> nn.Module:
     model = nn.Sequential(OrderedDict(parts))
     prefix = f"{name}."
     stored = {key.removeprefix(prefix): value for key, value in load_file(STARTER).items() if key.startswith(prefix)}
-    model.load_state_dict({key: value for key, value in stored.items() if not key.endswith(".ranges")})
+    # The file also holds ranges for int8, and the heads that do not give the score.
+    model.load_state_dict({key: stored[key] for key in model.state_dict() if not key.endswith("num_batches_tracked")})
     return model.eval()
 
 

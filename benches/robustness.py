@@ -1,4 +1,4 @@
-"""Measures how much the count changes when the same fields are rotated, compressed, restained or scanned at 20×.
+"""Measures how much the count changes when the same fields are rotated, compressed, restained, lit otherwise or at 20×.
 
     python benches/robustness.py DATA
 
@@ -46,12 +46,20 @@ def restained(haematoxylin: float, eosin: float) -> Change:
     return restain
 
 
+def lit(red: float, green: float, blue: float) -> Change:
+    table = [round(level * gain) for gain in (red, green, blue) for level in range(256)]
+    return lambda image: image.point(table)
+
+
 # Each change, with the factor by which it enlarges a pixel.
 CHANGES: dict[str, tuple[Change, int]] = {
     "turned by 90°": (lambda image: image.transpose(Image.Transpose.ROTATE_90), 1),
     "JPEG, quality 70": (compressed, 1),
     "15% more haematoxylin, 15% less eosin": (restained(1.15, 0.85), 1),
     "15% less haematoxylin, 15% more eosin": (restained(0.85, 1.15), 1),
+    "80% brightness": (lit(0.8, 0.8, 0.8), 1),
+    "blue cast: 10% less red, 5% less green": (lit(0.9, 0.95, 1), 1),
+    "yellow cast: 12% less blue": (lit(1, 1, 0.88), 1),
     "20×: 2 × 2 pixels averaged": (lambda image: image.reduce(2), 2),
 }
 

@@ -1,13 +1,16 @@
 use std::sync::Mutex;
 
+use rand::{SeedableRng, rngs::ChaCha8Rng};
 use whyslide::{
     dataset::{Label, PAINTED_MPP, paint},
     mitosis::{Detector, Model, starter_model},
     slide::{Microns, RgbImage, Scale, Slide, Tissue},
 };
 
-use whyslide_mitosis::Networks;
+use whyslide_mitosis::{Networks, classifier, finder};
+use whyslide_nn::Weights;
 use whyslide_predictions::Detection;
+use whyslide_store::{Format, Precision, Tensors};
 
 /// The largest change of a score when the image is cut into small tiles. The candidates must be the same.
 fn seam_error(model: &Model) -> f32 {
@@ -99,14 +102,66 @@ fn int8_scores_as_floats_do() {
 }
 
 #[test]
-fn restaining_each_crop_steadies_its_score() {
-    let (pixels, mut model) = (paint(1200, 1200, 7).pixels, starter_model().unwrap());
-    let mut bluer = pixels.clone();
-    bluer.pixels_mut().for_each(|pixel| pixel[0] = (255. * (f32::from(pixel[0]) / 255.).powf(1.4)) as u8);
-    let moved =
-        |model: &Model| drift(&found_in(&pixels, &Detector::new(model)), &found_in(&bluer, &Detector::new(model)));
-    let restained = moved(&model);
-    let Networks::TwoStage(networks) = &mut model.networks else { panic!("the starter is the default detector") };
-    networks.settings.mean_density = None;
-    assert!(restained < moved(&model) / 2., "{restained} {}", moved(&model));
+fn a_dim_lamp_or_a_colour_cast_hardly_moves_a_score() {
+    let pixels = paint(1200, 1200, 7).pixels;
+    let detector = Detector::new(&starter_model().unwrap());
+    let usual = found_in(&pixels, &detector);
+    for gains in [[0.8; 3], [0.9, 0.95, 1.], [1., 1., 0.88]] {
+        let mut lit = pixels.clone();
+        lit.pixels_mut().for_each(|pixel| pixel.0 = [0, 1, 2].map(|c| (f32::from(pixel[c]) * gains[c]).round() as u8));
+        let drift = drift(&usual, &found_in(&lit, &detector));
+        assert!(drift < 0.03, "{gains:?}: {drift}");
+    }
+}
+
+#[test]
+fn a_speck_of_dust_on_glass_is_not_called() {
+    let detector = Detector::new(&starter_model().unwrap());
+    let speck = |radius: f32| {
+        RgbImage::from_fn(128, 128, |x, y| {
+            let (across, down) = (x as f32 - 64., y as f32 - 64.);
+            let outline = radius * (1. + 0.25 * (5. * down.atan2(across)).sin());
+            let darkness = ((outline - across.hypot(down)) / 3. + 0.5).clamp(0., 1.);
+            [(238. - 200. * darkness) as u8; 3].into()
+        })
+    };
+    for (score, _) in detector.classify_pictures(&[5., 9., 13.].map(speck), Microns(0.25)).unwrap() {
+        assert!(score < detector.settings.threshold, "{score}");
+    }
+}
+
+#[test]
+fn a_model_in_the_format_of_0_3_0_scores_as_that_version_did() {
+    let rng = &mut ChaCha8Rng::seed_from_u64(0);
+    let mut tensors = Tensors::default();
+    let mut finder = Weights::random(finder::layers(), rng);
+    finder.get_mut("head.weight").iter_mut().for_each(|weight| *weight *= 0.01);
+    finder.store(&mut tensors, "finder.", Precision::Half);
+    Weights::random(classifier::layers(Default::default()), rng).store(&mut tensors, "classifier.", Precision::Half);
+    let header = r#"{"detector":{"coarsest_pixel":0.6,"threshold":0.02,"floor":0.01,"finder_pixel":0.5,"classifier_pixel":0.16,"normalisation":{"mean":[123.675,116.28,103.53],"deviation":[58.395,57.12,57.375]},"candidate_threshold":0.0,"views":4,"tint":[0.40464485,0.9075566,0.4529869]},"seen":{"trained":[],"calibrated":[],"cases":[]}}"#;
+    let header = serde_json::value::RawValue::from_string(header.into()).unwrap();
+    let model = Model::decode(&tensors.encode(Format { kind: "mitosis model", version: 3 }, &header).unwrap()).unwrap();
+
+    // The hash, the scores and the features are what 0.3.0 wrote for this file and this painting.
+    assert_eq!(model.hash(), "e8860517fa61cb7c09a40e0c7c8f51f32e244c4ed8ecbac79f049ba290c4b9ef");
+    let expected = [
+        (2, 160, 0.367587),
+        (1, 1, 0.366179),
+        (83, 160, 0.366114),
+        (179, 160, 0.364468),
+        (98, 1, 0.364441),
+        (2, 97, 0.364357),
+        (146, 1, 0.363601),
+        (179, 33, 0.353441),
+        (178, 97, 0.3529),
+        (99, 81, 0.349018),
+        (115, 129, 0.345655),
+    ];
+    let found = found_in(&paint(200, 160, 8).pixels, &Detector::new(&model));
+    assert_eq!(found.len(), expected.len());
+    for (one, (x, y, score)) in found.iter().zip(expected) {
+        assert!((one.at.x, one.at.y) == (x.into(), y.into()) && (one.score - score).abs() < 2e-5, "{one:?}");
+        assert_eq!((one.features.len(), one.atypical), (32, None));
+    }
+    assert!(found[0].features.iter().zip([-58.1265, -109.4506, 28.4638]).all(|(a, b)| (a - b).abs() < 0.01));
 }

@@ -131,6 +131,11 @@ impl Findings {
         self.0.record.warning.as_deref()
     }
 
+    /// NaN where the model cannot tell.
+    fn atypical<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<f32>> {
+        PyArray1::from_iter(py, self.0.figures.iter().map(|figure| figure.atypical.unwrap_or(f32::NAN)))
+    }
+
     /// Places, scores and features.
     fn figures<'py>(&self, py: Python<'py>) -> PyResult<Figures<'py>> {
         let figures = &self.0.figures;

@@ -135,6 +135,11 @@ class Count:
         return self._figures[2]
 
     @property
+    def atypical(self) -> NDArray[np.float32]:
+        """The probability that each candidate, if it is a mitosis, is an atypical one. NaN if the model cannot tell."""
+        return self._findings.atypical()
+
+    @property
     def accepted(self) -> NDArray[np.bool_]:
         """Whether each candidate is called a mitosis."""
         return np.arange(len(self.scores)) < self.mitoses

@@ -210,10 +210,13 @@ impl Eval {
             say_json(&evaluation)?;
         } else {
             print_table(&evaluation)?;
+            for sentences in evaluation.about_recall() {
+                say!("{sentences}");
+            }
             match page {
                 Some(page) => say!("Report: {}", page.display()),
                 None if self.iou => {}
-                None => say!("Add -o DIR for the precision-recall plot and the figures."),
+                None => say!("Add -o DIR for the plots and the figures."),
             }
         }
         Ok(Status::failed_if(!evaluation.failed.is_empty()))

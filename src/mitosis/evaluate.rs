@@ -1,14 +1,15 @@
 //! Scores models on labelled images.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use anyhow::{Result, ensure};
 use rand::{SeedableRng, rngs::ChaCha8Rng};
 use whyslide_dataset::{Label, MarkedImage, OverlapWarning};
 use whyslide_job::Progress;
 use whyslide_predictions::scoring::{Counts, Matching, curve, f1_interval};
-use whyslide_report::{CaseScore, Evaluation, PartlyMarked, Score, Views};
+use whyslide_report::{CaseScore, Evaluation, Froc, MarkOutcomes, PartlyMarked, Score, Views};
 use whyslide_results::{Explainer, Findings};
+use whyslide_slide::{Point, Slide};
 
 use super::{
     counter::Counter,
@@ -26,6 +27,7 @@ pub(crate) struct Evaluator<'a> {
     thresholds: Vec<f32>,
     by_case: BTreeMap<String, Vec<Counts>>,
     matchings: Vec<Matching>,
+    stages: Option<MarkOutcomes>,
     partly_marked: Option<PartlyMarked>,
     overlap: Vec<OverlapWarning>,
     failed: Vec<String>,
@@ -51,17 +53,19 @@ impl<'a> Evaluator<'a> {
         let score = |&image: &&'a MarkedImage| {
             let slide = image.open()?;
             let (findings, matching) = counter.matched(image, &slide)?;
-            let is_shown = wants_views && image.exhaustive;
-            let unreached = if is_shown { unreached(counter, image, &slide, &matching)? } else { Vec::new() };
-            anyhow::Ok(Scored { image, findings, matching, unreached })
+            let lost = if image.exhaustive { lost_marks(image, &matching) } else { Vec::new() };
+            let losses = losses(counter, &slide, &findings, &lost)?;
+            let unreached = if wants_views { unreached(counter, &slide, &lost)? } else { Vec::new() };
+            anyhow::Ok((Scored { image, findings, matching, unreached }, losses))
         };
         for result in map_in_groups(images, |image| &image.path, score) {
             progress.advance(1);
             match result {
-                Ok(scored) if !scored.image.exhaustive => {
+                Ok((scored, _)) if !scored.image.exhaustive => {
                     self.add_partly_marked(scored.image, &scored.findings, &scored.matching);
                 }
-                Ok(scored) => {
+                Ok((scored, losses)) => {
+                    self.add_stages(&scored, &losses);
                     self.add(scored.image, scored.matching.clone(), counter);
                     if let Some(kept) = &mut self.scored {
                         kept.push(scored);
@@ -117,6 +121,18 @@ impl<'a> Evaluator<'a> {
         self.matchings.push(matching);
     }
 
+    fn add_stages(&mut self, Scored { findings, matching, .. }: &Scored, losses: &[Loss]) {
+        let lost = |stage: Loss| losses.iter().filter(|&&loss| loss == stage).count();
+        let called = matching.counts(findings.record.settings.threshold).hits;
+        let total = self.stages.get_or_insert_default();
+        total.outside_tissue += lost(Loss::OutsideTissue);
+        total.not_proposed += lost(Loss::NotProposed);
+        total.under_floor += lost(Loss::UnderFloor);
+        total.borderline += matching.marks - losses.len() - called;
+        total.called += called;
+        total.candidates += findings.figures.len();
+    }
+
     fn add_partly_marked(&mut self, image: &MarkedImage, findings: &Findings, matching: &Matching) {
         let record = &findings.record;
         let lookalikes = image.marks.iter().filter(|mark| mark.label == Label::NonMitosis).map(|mark| mark.at);
@@ -153,7 +169,11 @@ impl<'a> Evaluator<'a> {
             ("images", self.by_case.values().flatten().copied().collect())
         };
         let points = curve(&self.matchings.iter().collect::<Vec<_>>()).into_iter();
+        let froc = points.clone().filter(|(_, counts)| counts.area_mm2 > 0.);
+        let froc = froc.filter_map(|(_, counts)| Some((counts.false_calls as f64 / counts.area_mm2, counts.recall()?)));
         Ok(Evaluation {
+            froc: Froc(froc.collect()),
+            stages: self.stages.clone(),
             subject,
             models: self.models.clone(),
             thresholds: self.thresholds.clone(),
@@ -174,4 +194,32 @@ impl<'a> Evaluator<'a> {
             None => Ok((Views::default(), Explainer::Missing("The figures were not asked for.".into()))),
         }
     }
+}
+
+/// Why a marked mitosis has no candidate.
+#[derive(Clone, Copy, PartialEq)]
+enum Loss {
+    OutsideTissue,
+    NotProposed,
+    UnderFloor,
+}
+
+/// The marked mitoses that no candidate reached.
+fn lost_marks(image: &MarkedImage, matching: &Matching) -> Vec<Point> {
+    let reached: HashSet<usize> = matching.detections.iter().filter_map(|(_, mark)| *mark).collect();
+    image.mitoses().enumerate().filter(|(index, _)| !reached.contains(index)).map(|(_, at)| at).collect()
+}
+
+fn losses(counter: &Counter, slide: &Slide, findings: &Findings, lost: &[Point]) -> Result<Vec<Loss>> {
+    let area = findings.counted_area()?;
+    let loss = |&at: &Point| {
+        Ok(if !area.tissue().holds(slide.nearest(at)) {
+            Loss::OutsideTissue
+        } else if counter.detector.proposes(slide, at)? {
+            Loss::UnderFloor
+        } else {
+            Loss::NotProposed
+        })
+    };
+    lost.iter().map(loss).collect()
 }

@@ -24,20 +24,13 @@ pub(crate) struct Scored<'a> {
     pub unreached: Vec<Detection>,
 }
 
-pub(crate) fn unreached(
-    counter: &Counter,
-    image: &MarkedImage,
-    slide: &Slide,
-    matching: &Matching,
-) -> Result<Vec<Detection>> {
-    let is_reached = |index: usize| matching.detections.iter().any(|(_, mark)| *mark == Some(index));
-    let places: Vec<Point> =
-        image.mitoses().enumerate().filter(|(index, _)| !is_reached(*index)).map(|(_, at)| at).collect();
+/// Classifies the cells at these places, where no candidate is.
+pub(crate) fn unreached(counter: &Counter, slide: &Slide, places: &[Point]) -> Result<Vec<Detection>> {
     let pictures = places
         .iter()
         .map(|&at| slide.read(slide.around(at, PICTURE_PIXEL, PICTURE_SIDE)))
         .collect::<Result<Vec<_>>>()?;
-    let classified = places.into_iter().zip(counter.detector.classify_pictures(&pictures, PICTURE_PIXEL)?);
+    let classified = places.iter().copied().zip(counter.detector.classify_pictures(&pictures, PICTURE_PIXEL)?);
     classified
         .map(|(at, (score, features))| {
             Ok(Detection { picture: Some(picture_at(slide, at)?), ..Detection::new(at, score, features) })

@@ -23,7 +23,63 @@ fn counts_follow_the_marks_and_the_page_has_three_views() {
         assert!(page.contains(words), "{words}");
     }
     assert!(desk.text("report/precision-recall.svg").contains("Recall"));
+    assert!(desk.text("report/froc.svg").contains("False calls per mm²") && page.contains("(FROC)"));
+    // The moved mark is lost, and at the end of the curve every other candidate is false.
+    let candidates = list(&desk.json("out/1/mitoses.json")["figures"]).len() as f64;
+    let last = list(&result["froc"]).last().unwrap();
+    assert!((number(&last[0]) * number(&result["area_mm2"]) - (candidates - hits)).abs() < 1e-6);
+    assert_eq!(number(&last[1]), hits / (hits + 1.));
     desk.run("mitosis eval data --split val").fails(1, &["no val images"]);
+}
+
+#[test]
+fn each_mark_is_counted_at_the_stage_that_lost_it() {
+    let desk = Desk::new();
+    // Painted cells, then even cytoplasm, then glass.
+    let painting = whyslide::dataset::paint(1000, 1000, 4);
+    let pixels = whyslide::slide::RgbImage::from_fn(1800, 1000, |x, y| match x {
+        0..1000 => painting.pixels[(x, y)],
+        1000..1400 => [235, 170, 205].into(),
+        _ => [245; 3].into(),
+    });
+    desk.write("data/a.png", whyslide::slide::encode_png(&pixels).unwrap());
+    desk.write("data/images.csv", "image,mpp\na.png,0.25\n");
+    desk.run("mitosis detect data/a.png --mpp 0.25 -o out").ok();
+    let found = desk.json("out/a/mitoses.json");
+    let figures = list(&found["figures"]);
+    let (best, last) = (&figures[0], figures.last().unwrap());
+    assert!(best["accepted"] == true && last["accepted"] == false);
+    // The second mark on the best call is within the finder's reach, but has no candidate of its own.
+    let [best, last] = [best, last].map(|figure| (number(&figure["x"]), number(&figure["y"])));
+    let marks =
+        [best, (best.0 + 1., best.1), last, (1200., 300.), (1200., 700.), (1700., 200.), (1700., 500.), (1700., 800.)];
+    let rows: String = marks.iter().map(|(x, y)| format!("a.png,{x},{y},mitosis\n")).collect();
+    desk.write("data/points.csv", "image,x,y,label\n".to_owned() + &rows);
+
+    let expected = serde_json::json!({
+        "outside_tissue": 3, "not_proposed": 2, "under_floor": 1, "borderline": 1, "called": 1,
+        "candidates": figures.len(),
+    });
+    assert_eq!(desk.run("mitosis eval data --json").json()["stages"], expected);
+    let printed = desk.run("mitosis eval data").ok().out;
+    assert!(printed.contains("holds 25.0% of the 8 marks") && printed.contains("25.0% by the finder"), "{printed}");
+}
+
+#[test]
+fn each_figure_has_a_probability_of_atypia_and_each_slide_a_count() {
+    let (desk, found) = served::detected("");
+    let figures = list(&found["figures"]);
+    assert!(figures.iter().all(|figure| (0.0..=1.).contains(&number(&figure["atypical"]))));
+    let calls = figures.iter().filter(|figure| figure["accepted"] == true);
+    let atypical = calls.filter(|figure| number(&figure["atypical"]) >= 0.3).count();
+    assert_eq!(desk.row()["atypical"], atypical.to_string());
+    let page = desk.text("out/a/report.html");
+    assert!(page.contains(&format!("<b>{atypical}</b> of them may be atypical")) && page.contains("<dt>Atypical</dt>"));
+
+    // It is kept with the candidates, from which the other files are made again.
+    fs::remove_file(desk.path("out/a/mitoses.json")).unwrap();
+    desk.run("merge out").ok();
+    assert_eq!(desk.json("out/a/mitoses.json")["figures"], found["figures"]);
 }
 
 #[test]

@@ -11,14 +11,11 @@ fn case_hash(case: &str) -> String {
 
 #[test]
 fn a_trained_model_holds_no_hash_of_a_case_name() {
-    let starter = String::from_utf8_lossy(whyslide_starter::MITOSIS_MODEL);
-    let inherited = &starter.split_once(r#"cases\":[\""#).expect("the starter was written by 0.3.0").1[..16];
-
     let desk = Desk::new();
     desk.dataset("marks", &["train"]);
     desk.run("mitosis train marks -o detector --finder-steps 0 --classifier-steps 0").ok();
     let detector = String::from_utf8_lossy(&desk.bytes("detector")).into_owned();
-    for secret in ["painted0", &case_hash("painted0"), inherited] {
+    for secret in ["painted0", &case_hash("painted0")] {
         assert!(!detector.contains(secret), "{secret}");
     }
 

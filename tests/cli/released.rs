@@ -49,6 +49,7 @@ fn results_and_their_review_give_the_same_table_again() {
         let [new, old] = [&again[column], cell].map(|cell| cell.parse::<f64>().map_or(json!(cell), Value::from));
         assert!(extends(&new, &old), "{column}: {new} was {old}");
     }
+    assert_eq!(again["atypical"], "", "that version's model could not tell");
     reviewed.as_object_mut().unwrap().remove("stamp");
     assert!(extends(&desk.json("out/a/reviewed.json"), &reviewed), "{}", desk.text("out/a/reviewed.json"));
     assert!(extends(&desk.json("out/a/mitoses.json"), &found), "{}", desk.text("out/a/mitoses.json"));

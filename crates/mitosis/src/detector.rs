@@ -4,11 +4,14 @@ use anyhow::{Result, bail};
 use whyslide_dataset::MarkedImage;
 use whyslide_fade::Image;
 use whyslide_nn::Frozen;
-use whyslide_predictions::{Detection, Precision, scoring::Matching};
+use whyslide_predictions::{
+    Detection, Precision,
+    scoring::{HIT_RADIUS, Matching},
+};
 use whyslide_slide::{Microns, Point, RgbImage, Scale, Slide, Tissue};
 
 use crate::{
-    classifier::{self, CROP, FEATURES},
+    classifier::{self, CROP, HIDDEN},
     finder,
     logistic::sigmoid,
     model::{Model, Networks},
@@ -40,6 +43,13 @@ impl Detector {
             Networks::TwoStage(networks) => networks.detect(self.settings.floor, self.tile, slide, tissue, advance),
             Networks::FasterRcnn(network) => network.detect(self.settings.floor, slide, tissue, advance),
         }
+    }
+
+    /// Whether the finder proposes a place that would be a hit on this one. Faster R-CNN has no finder, and counts as
+    /// looking everywhere.
+    pub fn proposes(&self, slide: &Slide, at: Point) -> Result<bool> {
+        let Networks::TwoStage(networks) = &self.networks else { return Ok(true) };
+        Ok(!finder::find_near(&networks.finder, &networks.settings, slide, at, HIT_RADIUS)?.is_empty())
     }
 
     /// The image's candidates, matched to its marks by the paper's rule.
@@ -78,13 +88,9 @@ impl Detector {
         let crops = pictures.iter().map(|picture| self.crop_of(picture, pixel)).collect::<Result<Vec<_>>>()?;
         Ok(match &self.networks {
             Networks::TwoStage(two) => {
-                let all = classifier::features(
-                    &two.classifier,
-                    &two.settings,
-                    &crops.iter().collect::<Vec<_>>(),
-                    0..two.settings.views,
-                );
-                all.into_iter().map(|features| (classifier::score(&features), features)).collect()
+                let all =
+                    classifier::classify(&two.classifier, &two.settings, &crops, two.settings.more_views_from(0.));
+                all.iter().map(|outputs| (outputs.score(), outputs.features())).collect()
             }
             Networks::FasterRcnn(network) => {
                 let pixels: Vec<u8> = crops.into_iter().flat_map(RgbImage::into_raw).collect();
@@ -99,8 +105,8 @@ impl Detector {
         match &self.networks {
             Networks::TwoStage(two) => {
                 let pixels: Vec<u8> = pixels.iter().map(|level| (level + 0.5) as u8).collect();
-                let features = classifier::infer(&two.classifier, &pixels, two.settings.normalisation);
-                features.chunks(FEATURES).map(classifier::logit).collect()
+                let hidden = classifier::infer(&two.classifier, &pixels, two.settings.normalisation);
+                hidden.chunks(HIDDEN).map(classifier::logit).collect()
             }
             Networks::FasterRcnn(network) => network.classify(&pixels).into_iter().map(|(logit, _)| logit).collect(),
         }

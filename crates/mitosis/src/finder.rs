@@ -108,8 +108,36 @@ pub(crate) fn tiles(
 
 /// The peaks of a whole small slide, best first.
 pub(crate) fn find(net: &Frozen, settings: &Stages, slide: &Slide) -> Result<Vec<Peak>> {
+    find_within(net, settings, slide, Some)
+}
+
+/// The peaks within `radius` of a place, as a search of the whole slide gives them.
+pub(crate) fn find_near(
+    net: &Frozen,
+    settings: &Stages,
+    slide: &Slide,
+    at: Point,
+    radius: Microns,
+) -> Result<Vec<Peak>> {
+    let scale = slide.scale();
+    let [low, high] = [Microns(-radius.0), radius].map(|reach| scale.shifted(at, reach, reach));
+    let mut peaks = find_within(net, settings, slide, |[from, to]| {
+        let from = Point { x: from.x.max(low.x), y: from.y.max(low.y) };
+        let to = Point { x: to.x.min(high.x), y: to.y.min(high.y) };
+        (from.x <= to.x && from.y <= to.y).then_some([from, to])
+    })?;
+    peaks.retain(|peak| ((peak.at.x - at.x) * scale.x).hypot((peak.at.y - at.y) * scale.y) <= radius.0);
+    Ok(peaks)
+}
+
+fn find_within(
+    net: &Frozen,
+    settings: &Stages,
+    slide: &Slide,
+    within: impl Fn([Point; 2]) -> Option<[Point; 2]>,
+) -> Result<Vec<Peak>> {
     let mut peaks = Vec::new();
-    for tile in tiles(slide, settings.finder_pixel, TILE, Some) {
+    for tile in tiles(slide, settings.finder_pixel, TILE, within) {
         peaks.extend(find_in_tile(net, settings, slide, &tile)?);
     }
     peaks.sort_by(|a, b| b.score.total_cmp(&a.score));

@@ -9,7 +9,8 @@ use whyslide_nn::Weights;
 use whyslide_store::{Decoded, ForeignWeights, Format, Precision, Tensors};
 
 use crate::{
-    classifier, finder,
+    classifier::{self, Heads},
+    finder,
     paper::{self, FasterRcnn, Tiling},
     settings::{Settings, Stages},
     two_stage::TwoStage,
@@ -91,9 +92,10 @@ impl Model {
         detector.check()?;
         let networks = match detector.own {
             OwnSettings::TwoStage(settings) => {
+                let heads = Heads::present(|layer| tensors.contains(&format!("classifier.{layer}.weight")));
                 let (finder, classifier) = rayon::join(
                     || Weights::load(finder::layers(), &tensors, "finder."),
-                    || Weights::load(classifier::layers(), &tensors, "classifier."),
+                    || Weights::load(classifier::layers(heads), &tensors, "classifier."),
                 );
                 Networks::TwoStage(TwoStage { settings, finder: finder?, classifier: classifier? })
             }

@@ -6,6 +6,9 @@ use whyslide_dataset::augment::MeanDensity;
 use whyslide_nn::Normalisation;
 use whyslide_slide::{Microns, Scale};
 
+/// Well under any useful threshold, so that every call rests on all views.
+const MORE_VIEWS_FROM: f32 = 0.03;
+
 /// What every kind of detector has.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
@@ -53,7 +56,10 @@ pub struct Stages {
     pub candidate_threshold: f32,
     /// How many turned or mirrored views of a candidate are averaged.
     pub views: usize,
-    /// The typical colour of the training images, to which each of the classifier's crops is restained.
+    /// Whether the classifier's crops are [standardised](whyslide_dataset::augment::standardise). Format 3 lacks it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub standardised: bool,
+    /// In format 3: the typical colour of the training images, to which each crop is restained.
     #[serde(rename = "tint", default, skip_serializing_if = "Option::is_none")]
     pub mean_density: Option<MeanDensity>,
 }
@@ -61,12 +67,25 @@ pub struct Stages {
 impl Stages {
     pub(crate) const UNTRAINED: Self = Self {
         finder_pixel: Microns(0.5),
-        classifier_pixel: Microns(0.16),
+        classifier_pixel: Microns(0.2),
         normalisation: Normalisation::IMAGENET,
         candidate_threshold: 0.1,
         views: 4,
+        standardised: true,
         mean_density: None,
     };
+
+    /// The settings under which the classifier is trained further. Those of format 3 give way to today's.
+    pub(crate) fn for_training(&self) -> Self {
+        let Self { classifier_pixel, standardised, mean_density, .. } = Self::UNTRAINED;
+        if self.standardised { self.clone() } else { Self { classifier_pixel, standardised, mean_density, ..*self } }
+    }
+
+    /// The score of its first view from which a crop gets the other views.
+    pub(crate) fn more_views_from(&self, floor: f32) -> f32 {
+        // Format 3 ties it to the floor. Today's floor is so low that this would double the work.
+        if self.standardised { MORE_VIEWS_FROM } else { 0.8 * floor }
+    }
 
     pub(crate) fn is_valid(&self) -> bool {
         self.normalisation.deviation.iter().all(|&deviation| deviation > 0.)

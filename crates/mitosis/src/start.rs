@@ -11,7 +11,8 @@ use whyslide_slide::Microns;
 use whyslide_store::Tensors;
 
 use crate::{
-    classifier, finder,
+    classifier::{self, Heads},
+    finder,
     model::{Model, Networks},
     paper::{self, FasterRcnn, Import, Tiling},
     settings::{Settings, Stages},
@@ -22,7 +23,7 @@ impl Model {
     /// An untrained default model. `backbone` holds a ResNet-18 under torchvision's names.
     pub fn untrained(backbone: Option<&Tensors>, rng: &mut impl Rng) -> Result<Self> {
         let mut finder = Weights::random(finder::layers(), rng);
-        let mut classifier = Weights::random(classifier::layers(), rng);
+        let mut classifier = Weights::random(classifier::layers(Heads::default()), rng);
         if let Some(backbone) = backbone {
             finder.adopt(Weights::load(finder::trunk(), backbone, "")?.standardised());
             classifier.adopt(Weights::load(classifier::trunk(), backbone, "")?.standardised());

@@ -1,6 +1,7 @@
 //! The default detector: a finder proposes places, and a classifier scores each.
 
 use anyhow::Result;
+use rayon::prelude::*;
 use whyslide_job::{Advance, bounded_map};
 use whyslide_nn::{Frozen, Weights};
 use whyslide_predictions::{Detection, nearby::suppress};
@@ -63,7 +64,16 @@ impl TwoStage<Frozen> {
         peaks: &[Peak],
     ) -> Result<Vec<Detection>> {
         let places: Vec<Point> = peaks.iter().map(|peak| peak.at).filter(|&at| tissue.holds(at.rounded())).collect();
-        classifier::classify(&self.classifier, &self.settings, floor, slide, &places)
+        let crops = places.par_iter().map(|&at| classifier::crop(&self.settings, slide, at));
+        let crops = crops.collect::<Result<Vec<_>>>()?;
+        let outputs =
+            classifier::classify(&self.classifier, &self.settings, &crops, self.settings.more_views_from(floor));
+        let kept = places.iter().zip(outputs).filter(|(_, outputs)| outputs.score() >= floor);
+        let detection = |(at, outputs): (&Point, classifier::Outputs)| Detection {
+            atypical: outputs.atypical(),
+            ..Detection::new(at.rounded(), outputs.score(), outputs.features())
+        };
+        Ok(kept.map(detection).collect())
     }
 }
 

@@ -11,6 +11,8 @@ pub struct Detection {
     pub score: f32,
     /// The vector by which prototypes explain the score.
     pub features: Vec<f32>,
+    /// The probability that it is an atypical mitosis, given that it is a mitosis. Not every model can tell.
+    pub atypical: Option<f32>,
     /// On a large slide, only some detections keep one.
     pub picture: Option<Picture>,
     /// Few detections get one unasked, since it takes many passes of the network.
@@ -18,10 +20,21 @@ pub struct Detection {
 }
 
 impl Detection {
-    /// Without a picture or a fade map.
+    /// With nothing else known of it.
     pub fn new(at: Point, score: f32, features: Vec<f32>) -> Self {
-        Self { at, score, features, picture: None, fade: None }
+        Self { at, score, features, atypical: None, picture: None, fade: None }
     }
+}
+
+/// The probability from which a call is counted as atypical. About one mitosis in five is, so few reach one half.
+const ATYPICAL_FROM: f32 = 0.3;
+
+/// How many of the first `calls` candidates count as atypical, given each candidate's [`Detection::atypical`].
+/// `None` if there is no candidate with a probability.
+pub fn count_atypical(candidates: impl Iterator<Item = Option<f32>>, calls: usize) -> Option<usize> {
+    let probabilities: Vec<f32> = candidates.collect::<Option<_>>()?;
+    let count = probabilities.iter().take(calls).filter(|&&probability| probability >= ATYPICAL_FROM).count();
+    (!probabilities.is_empty()).then_some(count)
 }
 
 /// Which pixels a detection's score rests on.

@@ -9,7 +9,7 @@ mod recipe;
 mod region_map;
 pub mod scoring;
 
-pub use detection::{Detection, FadeMap, Precision};
+pub use detection::{Detection, FadeMap, Precision, count_atypical};
 pub use hotspot::{HOTSPOT_MM2, Hotspot, Window};
 pub use recipe::{Method, Network, PATCHES_PER_BAG, Recipe, Rule};
 pub use region_map::RegionMap;

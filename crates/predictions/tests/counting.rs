@@ -61,3 +61,11 @@ fn no_window_holds_more_than_the_hotspot() {
         assert!(area > 0.75 || (found.area_mm2 - area).abs() < 1e-9);
     }
 }
+
+#[test]
+fn only_calls_count_as_atypical_and_only_where_the_model_can_tell() {
+    use whyslide_predictions::count_atypical;
+    let candidates = [0.9, 0.29, 0.3, 0.8].map(Some);
+    assert_eq!([0, 2, 3].map(|calls| count_atypical(candidates.into_iter(), calls)), [Some(0), Some(1), Some(2)]);
+    assert_eq!(count_atypical([None, None].into_iter(), 1), None);
+}

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use whyslide_dataset::Annotation;
-use whyslide_predictions::{Detection, FadeMap};
+use whyslide_predictions::{Detection, FadeMap, count_atypical};
 use whyslide_slide::{Microns, Picture, Point, Region, Slide, Tissue, TissueMask};
 use whyslide_store::{Decoded, Format, Precision, Tensors};
 
@@ -62,6 +62,11 @@ impl Findings {
         &self.figures[..self.figures.partition_point(|figure| figure.score >= self.record.settings.threshold)]
     }
 
+    /// How many calls count as atypical, where the model can tell.
+    pub fn atypical(&self) -> Option<usize> {
+        count_atypical(self.figures.iter().map(|figure| figure.atypical), self.called().len())
+    }
+
     /// The indices of the figures that get a card, in order. Where there are too many, those in the hotspot go first.
     pub fn carded(&self) -> Vec<usize> {
         let called = self.called().len();
@@ -92,6 +97,10 @@ impl Findings {
         let features = self.figures.first().map_or(0, |figure| figure.features.len());
         let values: Vec<f32> = self.figures.iter().flat_map(|figure| figure.features.iter().copied()).collect();
         tensors.put_floats("features", &[self.figures.len(), features], &values, Precision::Single);
+        let atypical: Vec<f32> = self.figures.iter().filter_map(|figure| figure.atypical).collect();
+        if !atypical.is_empty() {
+            tensors.put_floats("atypical", &[atypical.len()], &atypical, Precision::Single);
+        }
         tensors.put_bytes("overview", self.overview.0.clone());
         tensors.put_bytes("analysed", self.analysed.0.clone());
         tensors.put_bytes("cover", self.mask.png.clone());
@@ -112,10 +121,13 @@ impl Findings {
         let Decoded { tensors, settings: Header { record, features, figures, mask_step }, .. } =
             Tensors::decode(file, FORMAT)?;
         let values = tensors.floats("features", &[figures.len(), features])?;
+        let atypical =
+            tensors.contains("atypical").then(|| tensors.floats("atypical", &[figures.len()])).transpose()?;
         let picture = |name: &str| tensors.bytes(name).map(|bytes| Picture(bytes.into()));
         let figures = figures.into_iter().enumerate().map(|(index, (at, score, fade))| Detection {
             picture: picture(&format!("picture.{index}")).ok(),
             fade,
+            atypical: atypical.as_ref().map(|all| all[index]),
             ..Detection::new(at, score, values[index * features..][..features].into())
         });
         let outlines: Option<(Region, Vec<Annotation>)> =

@@ -31,6 +31,8 @@ pub struct ExplainedFigure {
     score: f32,
     #[serde(rename = "accepted")]
     pub called: bool,
+    /// The probability that the figure, if it is a mitosis, is an atypical one; `None` if the model cannot tell.
+    pub atypical: Option<f32>,
     /// The score that the prototypes add up to; `None` where they do not reach, or there are none.
     estimated_score: Option<f32>,
     prototypes: Vec<WeightedPrototype>,
@@ -52,6 +54,7 @@ impl MitosesFile {
                 y: figure.at.y,
                 score: figure.score,
                 called: index < called,
+                atypical: figure.atypical,
                 estimated_score: None,
                 prototypes: Vec::new(),
             };

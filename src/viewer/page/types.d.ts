@@ -120,7 +120,13 @@ type Change =
 
 type Source = { image: string; fingerprint: string; at: Point };
 type Example = { prototype: number; id: string; score: number; weight: number; share: number; label: Label };
-type Card = { extent: number; estimate: number | null; doubt: string | null; examples: Example[] };
+type Card = {
+  extent: number;
+  estimate: number | null;
+  atypical: number | null;
+  doubt: string | null;
+  examples: Example[];
+};
 type Explanation = { card: Card; origins: Source[]; library: string };
 type Mark = { label: Label; who: string | null; when: string | null; note: string };
 type Why = { mark: Mark | null; explanation: Explanation | Missing };

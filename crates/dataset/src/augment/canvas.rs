@@ -1,5 +1,7 @@
 //! Pastes pieces of images together in optical density.
 
+use std::ops::Range;
+
 use rand::{Rng, RngExt};
 use whyslide_slide::RgbImage;
 
@@ -29,7 +31,8 @@ pub struct Piece<'a> {
 impl<'a> Piece<'a> {
     pub fn random(image: &'a RgbImage, mpp: f32, in_image: [f32; 2], on_canvas: [f32; 2], rng: &mut impl Rng) -> Self {
         let (sin, cos) = rng.random_range(0.0..std::f32::consts::TAU).sin_cos();
-        let zoom = rng.random_range(-0.16..0.16f32).exp();
+        // Cells are enlarged more often than shrunk, since those of the training data are seldom very large.
+        let zoom = rng.random_range(-0.26..0.18f32).exp();
         let across = zoom * rng.random_range(0.94..1.06) * if rng.random() { 1. } else { -1. };
         Self { image, mpp, pin: (in_image, on_canvas), turn: [[cos * across, -sin * zoom], [sin * across, cos * zoom]] }
     }
@@ -115,11 +118,12 @@ impl Canvas {
     }
 
     /// Scatters granules of marking ink or pigment over the middle, since no labelled image has any.
-    pub fn speckle(&mut self, rng: &mut impl Rng) {
+    /// How far they scatter, in microns, is drawn from `spread`.
+    pub fn speckle(&mut self, spread: Range<f32>, rng: &mut impl Rng) {
         let colour = INKS[rng.random_range(0..INKS.len())];
         let strength = rng.random_range(0.7..2.2);
         let middle = self.side as f32 * self.mpp / 2.;
-        let spread = rng.random_range(1.5..5.);
+        let spread = rng.random_range(spread);
         let grain = rng.random_range(0.4..1.2);
         let granules: Vec<([f32; 2], f32)> = (0..rng.random_range(6..36))
             .map(|_| {
@@ -140,9 +144,9 @@ impl Canvas {
     }
 
     /// Writes 8-bit RGB as if another laboratory, whose slides have the mean density `style`, had stained and scanned it.
-    pub fn develop(self, own: MeanDensity, style: MeanDensity, rng: &mut impl Rng, pixels: &mut [u8]) {
+    pub fn develop(self, own: MeanDensity, style: MeanDensity, at_20x: bool, rng: &mut impl Rng, pixels: &mut [u8]) {
         let restain = Restain::random(own, style, rng);
         let light = self.density.iter().flat_map(|&density| restain.light(density)).collect();
-        optics::scan(light, self.side, self.mpp, rng, pixels);
+        optics::scan(light, self.side, self.mpp, at_20x, rng, pixels);
     }
 }

@@ -8,7 +8,8 @@ mod stain;
 mod styles;
 
 pub use canvas::{Canvas, Piece, Stencil};
+pub use optics::SCANS_AT_20X;
 pub use paper::Augmentation;
 pub use patch::{StainJitter, turn};
-pub use stain::MeanDensity;
+pub use stain::{MeanDensity, standardise};
 pub use styles::{Stains, choose_templates, colour_histogram};

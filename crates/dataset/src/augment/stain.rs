@@ -45,14 +45,6 @@ impl MeanDensity {
         Self(sum.map(|sum| (sum / count).max(0.05)))
     }
 
-    /// The geometric mean.
-    pub fn typical_of(densities: &[Self]) -> Self {
-        let mean_log = |channel: usize| {
-            densities.iter().map(|density| density.0[channel].ln()).sum::<f32>() / densities.len() as f32
-        };
-        Self(std::array::from_fn(|channel| mean_log(channel).exp()))
-    }
-
     pub fn is_valid(self) -> bool {
         self.0.iter().all(|density| (0.01..=4.).contains(density))
     }
@@ -68,6 +60,33 @@ impl MeanDensity {
     /// The gain that takes this mean towards `other`; all the way when `strength` is 1.
     pub fn gain_towards(self, other: Self, strength: f32) -> [f32; 3] {
         std::array::from_fn(|channel| (other.0[channel] / self.0[channel]).powf(strength).clamp(0.4, 2.5))
+    }
+}
+
+/// Gives each channel of a crop the mean optical density of typical H&E, and halfway its contrast.
+///
+/// A dim lamp or a colour cast only adds to the density, so neither shows afterwards. Contrast is not levelled in full,
+/// since faint stroma would then look like chromatin.
+pub fn standardise(pixels: &mut [u8]) {
+    const MEAN: [f32; 3] = [0.42, 0.92, 0.44];
+    const DEVIATION: [f32; 3] = [0.33, 0.47, 0.23];
+    let pixels = pixels.as_chunks_mut::<3>().0;
+    let mut histograms = [[0u32; 256]; 3];
+    for pixel in pixels.iter() {
+        (0..3).for_each(|channel| histograms[channel][usize::from(pixel[channel])] += 1);
+    }
+    let levels = [0, 1, 2].map(|channel| {
+        let mean_of = |value: &dyn Fn(f32) -> f32| {
+            let terms = DENSITY.iter().zip(histograms[channel]).map(|(&density, count)| value(density) * count as f32);
+            terms.sum::<f32>() / pixels.len() as f32
+        };
+        let mean = mean_of(&|density| density);
+        let deviation = mean_of(&|density| (density - mean).powi(2)).sqrt();
+        let gain = (DEVIATION[channel] / deviation).sqrt().clamp(0.6, 1.8);
+        DENSITY.map(|density| (light(MEAN[channel] + (density - mean) * gain) + 0.5) as u8)
+    });
+    for pixel in pixels {
+        *pixel = [0, 1, 2].map(|channel| levels[channel][usize::from(pixel[channel])]);
     }
 }
 

@@ -23,12 +23,12 @@ struct Header<Counters> {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct ImageSize {
+pub(crate) struct ImageSize {
     pub pixels: u64,
     pub area_mm2: f64,
 }
 
-pub(super) struct Run<'a> {
+pub(crate) struct Run<'a> {
     pub set: &'a TrainingSet<'a>,
     /// Of the training images, and then of the validation images.
     pub sizes: Vec<ImageSize>,

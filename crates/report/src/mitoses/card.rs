@@ -24,6 +24,7 @@ pub struct Card {
     y: f64,
     score: f32,
     called: bool,
+    atypical: Option<f32>,
     picture: Option<String>,
     fade: Option<FadeMap>,
     /// The side of the picture.
@@ -86,6 +87,7 @@ impl Card {
             y: at.y,
             score,
             called,
+            atypical: figure.atypical,
             picture: figure.picture.as_ref().map(data_url),
             fade: figure.fade.clone(),
             extent: Microns(PICTURE_PIXEL.0 * f64::from(PICTURE_SIDE)),

@@ -11,7 +11,10 @@ use whyslide_prototypes::Explanation;
 use whyslide_results::Explainer;
 use whyslide_store::write_whole;
 
-use super::card::{AboutLibrary, Card};
+use super::{
+    card::{AboutLibrary, Card},
+    recall::{Froc, MarkOutcomes},
+};
 use crate::{
     page::render,
     plot::{self, Axis, Corner, Line},
@@ -99,6 +102,17 @@ pub struct Evaluation {
     pub failed: Vec<String>,
     /// Threshold, precision and recall, from the highest score down to the floor.
     pub curve: Vec<(f32, f64, f64)>,
+    pub froc: Froc,
+    /// `None` where boxes were matched by their overlap.
+    pub stages: Option<MarkOutcomes>,
+}
+
+impl Evaluation {
+    /// Sentences on the list of candidates and on the FROC curve, where there is anything to say.
+    pub fn about_recall(&self) -> Vec<String> {
+        let stages = self.stages.as_ref().and_then(|stages| stages.describe(self.overall.counts.area_mm2));
+        stages.into_iter().chain(self.froc.describe()).collect()
+    }
 }
 
 /// The paper's three views.
@@ -112,7 +126,7 @@ pub struct Views {
     pub explanations: Vec<Explanation>,
 }
 
-/// Writes the page, the plot and the results as JSON. Gives the page's path.
+/// Writes the page, the plots and the results as JSON. Gives the page's path.
 pub fn write_evaluation(
     folder: &Path,
     evaluation: &Evaluation,
@@ -130,17 +144,27 @@ pub fn write_evaluation(
         &[line],
         Corner::LowerLeft,
     )?;
+    let line = Line {
+        name: Some("FROC; the dot is the model's threshold".into()),
+        points: evaluation.froc.0.clone(),
+        marked: evaluation.overall.false_calls_per_mm2.zip(evaluation.overall.recall),
+    };
+    let rates = evaluation.froc.0.iter().map(|point| point.0).chain([0., 1.]);
+    let recall = Axis { title: "Recall", range: 0.0..1. };
+    let froc = plot::lines(Axis::around("False calls per mm²", rates), recall, &[line], Corner::LowerRight)?;
+    let about_recall = evaluation.about_recall();
     let cards = views.correct.iter().chain(&views.false_positive).chain(&views.missed);
     let about = AboutLibrary::new(explainer, &views.explanations, cards);
     let partly_marked = evaluation.partly_marked.as_ref().map(PartlyMarked::to_string);
     let page = folder.join("evaluation.html");
     write_whole(&folder.join("precision-recall.svg"), &plot)?;
+    write_whole(&folder.join("froc.svg"), &froc)?;
     write_whole(&folder.join("evaluation.json"), serde_json::to_vec_pretty(evaluation)?)?;
     write_whole(
         &page,
         render(
             "mitosis-evaluation.html",
-            context!(evaluation, partly_marked, views, about, plot, candidates => views.explanations.len()),
+            context!(evaluation, partly_marked, views, about, about_recall, plot, froc, candidates => views.explanations.len()),
         )?,
     )?;
     Ok(page)

@@ -42,6 +42,7 @@ fn page(findings: &Findings, explainer: &Explainer, explanations: &[Explanation]
     let values = context! {
         record, cards, has_regions,
         called => calls.len(),
+        atypical => findings.atypical(),
         borderline => figures.len() - calls.len(),
         about => AboutLibrary::new(explainer, explanations, cards.iter()),
         dots => dots(without_card.map(|(_, figure)| figure.at), record.image.mpp),

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
+use whyslide_predictions::count_atypical;
 use whyslide_store::{file_fingerprint, is_sampled, modification_stamp};
 
 use crate::{
@@ -20,6 +21,8 @@ pub struct MitosisResult {
     /// How many candidates are called.
     pub mitoses: usize,
     pub candidates: usize,
+    /// How many calls count as atypical, where the model can tell.
+    pub atypical: Option<usize>,
     /// The id of the library that explains them.
     pub library: Option<String>,
 }
@@ -28,7 +31,8 @@ impl MitosisResult {
     pub fn open(folder: &ImageFolder) -> Result<Self> {
         let MitosesFile { record, library, figures, .. } = MitosesFile::open(folder)?;
         let mitoses = figures.iter().filter(|figure| figure.called).count();
-        Ok(Self { record, mitoses, candidates: figures.len(), library })
+        let atypical = count_atypical(figures.iter().map(|figure| figure.atypical), mitoses);
+        Ok(Self { record, mitoses, atypical, candidates: figures.len(), library })
     }
 }
 

@@ -70,6 +70,8 @@ pub struct Row {
     pub version: Option<String>,
     /// The file of outlines that limited the count.
     pub region: Option<String>,
+    /// Of the model's calls.
+    pub atypical: Option<usize>,
 }
 
 fn rounded(value: f64) -> Option<f64> {
@@ -123,8 +125,9 @@ impl Row {
         });
     }
 
-    fn add_mitoses(&mut self, MitosisResult { record, mitoses, candidates, .. }: &MitosisResult) {
+    fn add_mitoses(&mut self, MitosisResult { record, mitoses, candidates, atypical, .. }: &MitosisResult) {
         self.mitoses = Some(*mitoses);
+        self.atypical = *atypical;
         self.borderline = Some(candidates - mitoses);
         self.tissue_mm2 = rounded(record.tissue_mm2);
         self.mitoses_per_mm2 = rounded(*mitoses as f64 / record.tissue_mm2);

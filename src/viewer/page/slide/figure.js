@@ -123,11 +123,13 @@ function figureCard(session, cell) {
     badge.textContent = isSaving ? "saving…" : STATES[state];
     accept.ariaPressed = String(state === "a");
     reject.ariaPressed = String(state === "r");
-    const estimate = why && "card" in why.explanation ? why.explanation.card.estimate : null;
+    const card = why && "card" in why.explanation ? why.explanation.card : null;
+    const { estimate = null, atypical = null } = card ?? {};
     fill(
       scores,
       cell.score !== null && scoreLine("Model's score", cell.score, threshold),
       estimate !== null && scoreLine("From examples", estimate, threshold),
+      atypical !== null && hint(`If it is a mitosis, the chance that it is atypical is ${fixed(100 * atypical, 0)}%.`),
     );
     const { who, when } = why?.mark ?? {};
     const time = when && new Date(when).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });

@@ -18,14 +18,16 @@ use crate::{
 };
 
 const LOWEST_CANDIDATE_THRESHOLD: f32 = 0.02;
-/// More than this costs time, and adds no calls.
-const CANDIDATES_PER_MM2: f64 = 120.;
-const LOWEST_FLOOR: f32 = 0.05;
+/// What the finder drops is lost for good, and in another laboratory's tissue it scores mitoses lower than at home. So
+/// it lets through as many places as there is time for.
+const CANDIDATES_PER_MM2: f64 = 500.;
+/// The floor is as low as a reviewer can bear, so that checking the list is enough. This many false candidates in
+/// validation become up to twice as many in dense tumour.
+const FALSE_CANDIDATES_PER_MM2: f64 = 60.;
+const LOWEST_FLOOR: f32 = 0.01;
 /// In logits: about how far scores drift between laboratories. The threshold is the best one under such drift.
 const DRIFT: f32 = 0.5;
 const MOST_WEIGHT: f64 = 3.;
-/// Borderline candidates kept for each call, so that a library has enough contradicting examples.
-const BORDERLINE_PER_CALL: f32 = 1.5;
 
 /// What the finder made of one image.
 struct Searched<'a> {
@@ -35,7 +37,7 @@ struct Searched<'a> {
     peaks: Vec<Vec<Peak>>,
 }
 
-pub(in crate::train) fn calibrate(networks: &mut TwoStage<Weights>, settings: &mut Settings, run: &Run) -> Result<()> {
+pub(crate) fn calibrate(networks: &mut TwoStage<Weights>, settings: &mut Settings, run: &Run) -> Result<()> {
     let images = &run.set.val;
     run.progress.begin("Choosing thresholds", 2 * images.len());
     let mut detector = networks.frozen();
@@ -89,6 +91,10 @@ fn matching(detector: &TwoStage<Frozen>, searched: &Searched, candidate_threshol
 /// `val` counts as many times as mitoses are commoner in the same datasets' exhaustive training images.
 fn mitosis_weight(Run { set, sizes, .. }: &Run) -> f32 {
     let sources: HashSet<&str> = set.val.iter().map(|image| image.source.as_str()).collect();
+    // A dataset that is only validated on, such as crops from another laboratory, has nothing to be compared with.
+    if !sources.iter().all(|&source| set.train.iter().any(|image| image.source == source)) {
+        return 1.;
+    }
     let (train_sizes, val_sizes) = sizes.split_at(set.train.len());
     let [in_train, in_val] = [(&set.train, train_sizes), (&set.val, val_sizes)].map(|(images, sizes)| {
         let like_val =
@@ -111,15 +117,19 @@ fn steadiest_threshold(matchings: &[Matching], mitosis_weight: f32) -> f32 {
         }
         2. * hits / (hits + false_calls / mitosis_weight + marks as f32)
     };
-    let options = (15..=95).map(|percent| percent as f32 / 100.).map(|threshold| (threshold, soft_f1(threshold)));
+    let options = (5..=95).map(|percent| percent as f32 / 100.).map(|threshold| (threshold, soft_f1(threshold)));
     options.fold((0.5, 0.), |best, option| if option.1 > best.1 { option } else { best }).0
 }
 
+/// The score at which the list is as long as it may be.
 fn floor_below(threshold: f32, matchings: &[Matching]) -> f32 {
-    let mut scores: Vec<f32> =
-        matchings.iter().flat_map(|matching| &matching.detections).map(|(score, _)| *score).collect();
+    let detections = matchings.iter().flat_map(|matching| &matching.detections);
+    let mut scores: Vec<f32> = detections.filter(|(_, mark)| mark.is_none()).map(|(score, _)| *score).collect();
     scores.sort_by(|a, b| b.total_cmp(a));
-    let calls = scores.partition_point(|&score| score >= threshold);
-    let last_kept = scores.get((calls as f32 * (1. + BORDERLINE_PER_CALL)) as usize);
-    last_kept.map_or(LOWEST_FLOOR, |score| ((score * 100.).floor() / 100.).min(threshold - 0.1).max(LOWEST_FLOOR))
+    let area_mm2: f64 = matchings.iter().map(|matching| matching.area_mm2).sum();
+    let marks: usize = matchings.iter().map(|matching| matching.marks).sum();
+    // Small images would leave no room by area alone, and a library needs contradicting examples.
+    let allowed = ((area_mm2 * FALSE_CANDIDATES_PER_MM2) as usize).max(marks / 2);
+    let floor = scores.get(allowed).map_or(0., |score| (score * 1000.).floor() / 1000.);
+    floor.min(threshold / 2.).max(LOWEST_FLOOR)
 }

@@ -1,17 +1,14 @@
 //! The training images in memory, and the cells in them to learn from. Places are in microns.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use anyhow::Result;
-use rand::{
-    Rng, RngExt,
-    seq::{IndexedRandom, IteratorRandom},
-};
+use rand::{Rng, RngExt, seq::IndexedRandom};
 use whyslide_dataset::{
-    Label, MarkedImage,
+    Label, MarkedImage, MitosisKind,
     augment::{MeanDensity, Piece, Stencil},
 };
-use whyslide_slide::{RgbImage, Scale, Slide, View};
+use whyslide_slide::{Point, RgbImage, Scale, Slide, View};
 
 /// A field at least this wide and high can fill a sample with its own tissue.
 const LARGE: f32 = 64.;
@@ -59,6 +56,8 @@ pub(super) struct Field {
     pub mitoses: Vec<Place>,
     pub lookalikes: Vec<Place>,
     pub unmarked: Unmarked,
+    /// The image's central mitosis and its kind, where that is known and lies in this field.
+    pub central: Option<(Place, MitosisKind)>,
 }
 
 impl Field {
@@ -67,12 +66,16 @@ impl Field {
         let pixels = Arc::new(slide.read(view)?);
         let [from, to] = slide.corners(view);
         let scale = slide.scale();
-        let places = |label| {
-            let places = image.marks.iter().filter(|mark| mark.label == label).map(|mark| slide.nearest(mark.at));
-            let inside = places
-                .filter(|at| (from.x - 1.0..=to.x + 1.).contains(&at.x) && (from.y - 1.0..=to.y + 1.).contains(&at.y));
-            inside.map(|at| [((at.x - from.x) * scale.x) as f32, ((at.y - from.y) * scale.y) as f32]).collect()
+        let place = |at: Point| {
+            let at = slide.nearest(at);
+            let is_inside = (from.x - 1.0..=to.x + 1.).contains(&at.x) && (from.y - 1.0..=to.y + 1.).contains(&at.y);
+            is_inside.then_some([((at.x - from.x) * scale.x) as f32, ((at.y - from.y) * scale.y) as f32])
         };
+        let places =
+            |label| image.marks.iter().filter(|mark| mark.label == label).filter_map(|mark| place(mark.at)).collect();
+        let (width, height) = slide.size();
+        let off_centre = |at: &Point| (at.x - f64::from(width) / 2.).hypot(at.y - f64::from(height) / 2.);
+        let central = image.mitoses().min_by(|a, b| off_centre(a).total_cmp(&off_centre(b)));
         Ok(Self {
             density: MeanDensity::of(&pixels),
             pixels,
@@ -80,6 +83,7 @@ impl Field {
             mitoses: places(Label::Mitosis),
             lookalikes: places(Label::NonMitosis),
             unmarked: Unmarked::of(image, view),
+            central: central.and_then(place).zip(image.kind.clone()),
         })
     }
 
@@ -123,9 +127,10 @@ pub(super) struct Spot {
     pub at: Place,
 }
 
-/// One dataset. Each gives both classes, so that its look says little of the label.
+/// One dataset.
 pub(super) struct Source {
     pub fields: Vec<usize>,
+    cases: usize,
     pub mitoses: Vec<Spot>,
     pub lookalikes: Vec<Spot>,
 }
@@ -150,6 +155,7 @@ impl Fields {
             };
             Source {
                 fields: fields.into(),
+                cases: fields.iter().map(|&field| &images[field].case).collect::<HashSet<_>>().len(),
                 mitoses: spots(|field| &field.mitoses),
                 lookalikes: spots(|field| &field.lookalikes),
             }
@@ -162,14 +168,18 @@ impl Fields {
     /// Larger sources come up more often, but far less than in proportion: variety is what carries over.
     pub fn source(&self, rng: &mut impl Rng) -> usize {
         let weight =
-            |&index: &usize| ((self.sources[index].mitoses.len() + self.sources[index].fields.len()) as f32).cbrt();
+            |&index: &usize| ((self.sources[index].mitoses.len() + self.sources[index].fields.len()) as f32).sqrt();
         *(0..self.sources.len()).collect::<Vec<_>>().choose_weighted(rng, weight).expect("every source has a field")
     }
 
-    /// Whole fields hold most of the hard negatives.
+    /// A source of whole fields, which hold most of the hard negatives. One with more cases comes up more often.
     pub fn large_source(&self, rng: &mut impl Rng) -> usize {
-        let large = (0..self.sources.len()).filter(|&source| self.all[self.sources[source].fields[0]].is_large());
-        large.choose(rng).unwrap_or_else(|| self.source(rng))
+        let weight = |&index: &usize| {
+            let source = &self.sources[index];
+            f32::from(self.all[source.fields[0]].is_large()) * (source.cases as f32).cbrt()
+        };
+        let chosen = (0..self.sources.len()).collect::<Vec<_>>().choose_weighted(rng, weight).copied();
+        chosen.unwrap_or_else(|_| self.source(rng))
     }
 
     pub fn background(&self, rng: &mut impl Rng) -> &Field {
@@ -179,11 +189,6 @@ impl Fields {
     /// Any field of a source.
     pub fn field_of(&self, source: usize, rng: &mut impl Rng) -> usize {
         *self.sources[source].fields.choose(rng).expect("every source has a field")
-    }
-
-    /// The middle of the styles that samples are restained with.
-    pub fn typical_style(&self, rng: &mut impl Rng) -> MeanDensity {
-        MeanDensity::typical_of(&[(); 2000].map(|()| self.style(rng)))
     }
 
     /// The colour of any field, to restain a sample with.

@@ -106,7 +106,8 @@ fn collage(fields: &Fields, mpp: f32, rng: &mut impl Rng, pixels: &mut [u8]) -> 
         mitoses.extend(pasted.filter(|&(_, depth)| depth > -WHOLE).map(|(at, depth)| (at, depth >= WHOLE)));
         layers.push((field, piece, stencil));
     }
-    canvas.develop(base.density, fields.style(rng), rng, pixels);
+    // The finder's own pixels are those of a scan at 20×.
+    canvas.develop(base.density, fields.style(rng), false, rng, pixels);
     (0..CELLS * CELLS)
         .map(|cell| [cell % CELLS, cell / CELLS].map(|index| cell_centre(index) * mpp))
         .map(|centre| target(centre, &mitoses, is_labelled(centre, &layers), mpp))

@@ -1,5 +1,6 @@
 //! Trains the default detector: first the finder, then the classifier on the finder's mistakes.
 
+mod appearance;
 mod calibrate;
 mod classifier_step;
 mod excerpts;
@@ -18,8 +19,14 @@ use whyslide_job::{Progress, bounded_map};
 use whyslide_nn::{Frozen, Schedule, Trainer, Weights};
 use whyslide_store::{Precision, Tensors};
 
-use super::run::{ROUND, Run};
-use crate::two_stage::TwoStage;
+use super::{
+    recipe::Recipe,
+    run::{ROUND, Run},
+};
+use crate::{
+    classifier::{self, Heads},
+    two_stage::TwoStage,
+};
 
 const WEIGHT_DECAY: f32 = 0.15;
 /// The batches on which a trained network's ranges are measured for int8.
@@ -66,13 +73,15 @@ impl State {
 pub(super) fn train(mut model: TwoStage<Weights>, run: &Run) -> Result<TwoStage<Weights>> {
     let Run { recipe, progress, .. } = *run;
     let fields = read_fields(run)?;
-    let settings = model.settings.clone();
+    let settings = model.settings.for_training();
+    let has_kinds = fields.all.iter().any(|field| field.central.is_some());
+    let heads = Heads { kinds: has_kinds || model.classifier.has("kinds"), appearance: false };
     let schedule = |steps| Schedule::new(steps, recipe.learning_rate, WEIGHT_DECAY);
     let mut state = State {
         finder: Trainer::new(model.finder.clone(), schedule(recipe.finder_steps)),
-        classifier: Trainer::new(model.classifier.clone(), schedule(recipe.classifier_steps)),
+        classifier: Trainer::new(with_heads(&model.classifier, heads, recipe), schedule(recipe.classifier_steps)),
         hardness: Vec::new(),
-        bias: SourceBias::new(fields.sources.len()),
+        bias: SourceBias::new(&fields.sources),
     };
     run.resume(|tensors, counters| state.restore(tensors, counters))?;
 
@@ -95,8 +104,12 @@ pub(super) fn train(mut model: TwoStage<Weights>, run: &Run) -> Result<TwoStage<
     // Another kind of processor may mine a slightly different set, whose hardness is then learnt again.
     if state.hardness.len() == negatives.hardness.len() {
         negatives.hardness.clone_from(&state.hardness);
+    } else if model.classifier.has_ranges() {
+        progress.begin("Rating negatives", negatives.hardness.len());
+        negatives.rate(&fields, &Frozen::new(&model.classifier), &model.settings, &|done| progress.advance(done))?;
     }
-    let crops = classifier_step::Crops { fields: &fields, settings: &settings, seeds: recipe.seeds(2) };
+    let teacher = (heads.kinds && !has_kinds).then(|| Frozen::new(&model.classifier));
+    let crops = classifier_step::Crops { fields: &fields, settings: &settings, seeds: recipe.seeds(2), teacher };
     progress.begin("Training the classifier", recipe.classifier_steps - state.classifier.steps_done());
     while !state.classifier.is_finished() {
         let sampler = negatives.sampler();
@@ -107,10 +120,22 @@ pub(super) fn train(mut model: TwoStage<Weights>, run: &Run) -> Result<TwoStage<
         run.save(|tensors| state.store(tensors))?;
     }
     let sampler = negatives.sampler();
-    let batches = (0..CALIBRATION_BATCHES).map(|step| crops.batch(&sampler, step).0);
-    model.classifier = state.classifier.weights().with_ranges(batches);
-    model.settings.mean_density = Some(fields.typical_style(&mut recipe.seeds(3).rng(0)));
+    let batches = (0..CALIBRATION_BATCHES).map(|step| crops.images(&crops.batch(&sampler, step).1));
+    model.classifier =
+        with_heads(&state.classifier.weights(), Heads { appearance: true, ..heads }, recipe).with_ranges(batches);
+    appearance::fit(&mut model.classifier, &crops, &sampler);
+    model.settings = settings;
     Ok(model)
+}
+
+/// The classifier with just these optional heads. A new head for kinds starts at zero.
+fn with_heads(classifier: &Weights, heads: Heads, recipe: Recipe) -> Weights {
+    let mut weights = Weights::random(classifier::layers(heads), &mut recipe.seeds(3).rng(0));
+    if heads.kinds {
+        weights.get_mut("kinds.weight").fill(0.);
+    }
+    weights.adopt(classifier.clone());
+    weights
 }
 
 fn read_fields(run: &Run) -> Result<Fields> {

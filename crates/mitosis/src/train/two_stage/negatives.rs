@@ -9,19 +9,25 @@ use rand::{
 };
 use whyslide_job::bounded_map;
 use whyslide_nn::Frozen;
+use whyslide_slide::Point;
 
 use super::fields::{Field, Fields, Spot, Unmarked, distance};
-use crate::{finder, settings::Stages};
+use crate::{classifier, finder, logistic::sigmoid, settings::Stages};
 
 /// Low, so that the classifier meets weaker candidates than it will be given.
 const MINING_THRESHOLD: f32 = 0.02;
-const MOST_PER_MM2: f32 = 1500.;
+const MOST_PER_MM2: f32 = 1000.;
 /// Hardness counts up to this, since the very hardest negatives are often mitoses that nobody marked.
 const HARDEST: f32 = 0.5;
 /// An unmarked cell of an image that is not exhaustive is left out once it is this hard: it may well be a mitosis.
-const DOUBTFUL: f32 = 0.75;
+const DOUBTFUL: f32 = 0.85;
 /// How far one showing moves a negative's hardness towards the score that it got.
 const MEMORY: f32 = 0.5;
+const RATED_AT_ONCE: usize = 96;
+
+/// Added to the logit in training only, where mitoses are far commoner than among real candidates. It brings the
+/// useful threshold near a cosine of 0, where the score is steepest.
+pub(super) const PRIOR: f32 = 1.5;
 
 struct Negative {
     spot: Spot,
@@ -53,11 +59,35 @@ impl Negatives {
         Ok(negatives)
     }
 
+    /// Takes each negative's hardness from a classifier that is already trained, so that no step is spent on finding
+    /// out which are easy.
+    pub fn rate(
+        &mut self,
+        fields: &Fields,
+        net: &Frozen,
+        settings: &Stages,
+        advance: &(dyn Fn(usize) + Sync),
+    ) -> Result<()> {
+        let rate = |negatives: &&[Negative]| {
+            let crop = |Negative { spot, .. }: &Negative| {
+                let field = &fields.all[spot.field];
+                let [x, y] = spot.at.map(|microns| f64::from(microns / field.mpp));
+                classifier::crop(settings, &field.slide(), Point { x, y })
+            };
+            let crops = negatives.iter().map(crop).collect::<Result<Vec<_>>>()?;
+            let outputs = classifier::outputs(net, settings, &crops.iter().collect::<Vec<_>>(), 0..1);
+            advance(negatives.len());
+            Ok(outputs.iter().map(|outputs| sigmoid(outputs.logit() + PRIOR)).collect::<Vec<_>>())
+        };
+        self.hardness = bounded_map(&self.all.chunks(RATED_AT_ONCE).collect::<Vec<_>>(), rate)?.concat();
+        Ok(())
+    }
+
     /// Draws negatives by the hardness that they have now.
     pub fn sampler(&self) -> Sampler {
         let weight = |index: usize| {
             let hardness = self.hardness[index];
-            if self.all[index].is_sure || hardness < DOUBTFUL { hardness.min(HARDEST) } else { 0. }
+            if self.all[index].is_sure || hardness < DOUBTFUL { hardness.min(HARDEST).powf(1.5) } else { 0. }
         };
         let of_source = |range: &Range<usize>| Some((range.start, WeightedIndex::new(range.clone().map(weight)).ok()?));
         Sampler {
