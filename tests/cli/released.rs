@@ -42,7 +42,7 @@ fn results_and_their_review_give_the_same_table_again() {
     for name in ["mitoses.json", "reviewed.json", "reviewed.csv"] {
         fs::remove_file(desk.path("out/a").join(name)).unwrap();
     }
-    desk.run("merge out").ok();
+    assert!(desk.run("merge out").ok().err.contains("made by whyslide 0.3.0"));
 
     let again = desk.row();
     for (column, cell) in &row {

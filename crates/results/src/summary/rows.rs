@@ -10,6 +10,7 @@ use serde::Serialize;
 use super::entry::{Entry, MitosisResult};
 use crate::{image::path_text, record::Record, regions::RegionRecord, review::ReviewCounts};
 
+const FROM_0_3: &str = "the counts with no version were made by whyslide 0.3.0, which misread JPEG 2000 slides, files with several scenes and regions with holes: count them again";
 const NOT_EXPLAINED: &str = "its report is not written yet: the run is still going, or was stopped";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
@@ -243,7 +244,13 @@ impl Summary {
         warn_of_parted_reviews(entries, &mut rows);
         mark_left_behind(entries, &mut rows);
         let annotations = entries.iter().zip(&rows).flat_map(|(entry, row)| AnnotationRow::all_of(entry, row));
-        Self { annotations: annotations.collect(), rows, warnings: mixtures(entries) }
+        let annotations = annotations.collect();
+        let mut warnings = mixtures(entries);
+        // Only 0.3.0 recorded no version.
+        if rows.iter().any(|row| row.mitoses.is_some() && row.version.is_none()) {
+            warnings.push(FROM_0_3.into());
+        }
+        Self { rows, annotations, warnings }
     }
 }
 
