@@ -95,7 +95,7 @@ def test_wrong_calls_name_their_cause(detector, painting, field):
         (lambda: whyslide.Detector.train([painting], "model", steps=3), TypeError, "'steps'"),
         (lambda: whyslide.Detector.train([painting.image], "model"), TypeError, "MarkedImage"),
         (lambda: whyslide.Detector.train([painting], "m", preset="paper", start="starter"), ValueError, "ResNet-50"),
-        (lambda: whyslide.Detector.train([painting], "model", epochs=1), ValueError, "epochs is for"),
+        (lambda: whyslide.Detector.train([painting], "model", epochs=1), ValueError, "steps, not epochs.*preset="),
         (lambda: detector.detect_files(Path().glob("*.svs"), "results"), ValueError, "no inputs"),
         (lambda: detector.evaluate([]), ValueError, "no images"),
         (lambda: detector.evaluate([painting], split="holdout"), ValueError, "holdout"),

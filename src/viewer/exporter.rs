@@ -92,7 +92,9 @@ impl Exporter {
         locked(&self.shared.problem).clone()
     }
 
+    /// Also explains the slides that a detection finished before it was ended.
     pub fn finish(&self) -> Result<()> {
+        self.shared.recover();
         self.shared.catch_up(false)
     }
 }

@@ -23,7 +23,8 @@ flow("a folder of slides is detected in from the page, which asks for the scales
   await page.waitForSelector(".running", { state: "detached" });
   await screenshot(page, "slides-after-detection");
 
-  const rows = desk.table("slides/whyslide-results/summary.csv");
+  const [damaged, ...rows] = desk.table("slides/whyslide-results/summary.csv");
+  assert.deepEqual([damaged.image, damaged.status], ["empty.tif", "failed"]);
   assert.deepEqual(
     rows.map((row) => row.mpp),
     ["0.2274", "0.25", "0.499"],
@@ -32,7 +33,7 @@ flow("a folder of slides is detected in from the page, which asks for the scales
   assert.equal(desk.text("slides/whyslide-results/first/mitoses.csv"), desk.text("by-hand/first/mitoses.csv"));
   await shows(
     page,
-    "#results tbody tr",
+    "#results tbody tr:has(a)",
     new RegExp(`^first.jpg${rows[0].hotspot_count}–${rows[0].mitoses}–.*not begun`),
   );
   await page.click("text=first.jpg");
@@ -52,7 +53,7 @@ flow("a folder of slides is detected in from the page, which asks for the scales
   await page.fill("dialog input", "0.2274");
   await press(page, "Detect again");
   await eventually(() => {
-    const { mpp, reviewers } = desk.table("slides/whyslide-results/summary.csv")[1];
+    const { mpp, reviewers } = desk.table("slides/whyslide-results/summary.csv")[2];
     assert.ok(mpp === "0.2274" && reviewers !== "");
   }, 120);
 });

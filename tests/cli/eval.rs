@@ -102,7 +102,7 @@ fn recall_comes_only_from_images_in_which_every_mitosis_is_marked() {
     let result = desk.run("mitosis eval crops --json").json();
     assert!(result["recall"].is_null() && result["f1"].is_null() && result["hits"] == 0, "{result}");
     assert_eq!(result["partly_marked"]["images"], 4);
-    assert!(desk.run("mitosis eval crops").ok().err.contains("every mitosis"));
+    assert!(desk.run("mitosis eval crops").ok().err.contains("give no precision, recall or F1"));
 
     // With the whole image searched and every call accepted, there is one field and nothing else.
     let outline = serde_json::json!([[0, 0], [1400, 0], [1400, 1400], [0, 1400]]);

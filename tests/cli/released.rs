@@ -20,15 +20,14 @@ fn stored() -> Desk {
     desk
 }
 
-/// Whether `new` has all that `old` has. Numbers may differ by a thousandth, since 0.3.0 measured more coarsely how
-/// much of the tissue lies inside a drawn region.
+/// Whether `new` has all that `old` has.
 fn extends(new: &Value, old: &Value) -> bool {
     match (new, old) {
         (Value::Object(_), Value::Object(old)) => old.iter().all(|(key, value)| extends(&new[key], value)),
         (Value::Array(new), Value::Array(old)) => {
             new.len() == old.len() && new.iter().zip(old).all(|(new, old)| extends(new, old))
         }
-        (Value::Number(_), Value::Number(_)) => (number(new) - number(old)).abs() <= 1e-3 * number(old).abs() + 1e-9,
+        (Value::Number(_), Value::Number(_)) => (number(new) - number(old)).abs() < 1e-5,
         _ => new == old,
     }
 }
@@ -45,12 +44,17 @@ fn results_and_their_review_give_the_same_table_again() {
     assert!(desk.run("merge out").ok().err.contains("made by whyslide 0.3.0"));
 
     let again = desk.row();
-    for (column, cell) in &row {
-        let [new, old] = [&again[column], cell].map(|cell| cell.parse::<f64>().map_or(json!(cell), Value::from));
-        assert!(extends(&new, &old), "{column}: {new} was {old}");
+    // 0.3.0 measured the tissue inside a drawn region more coarsely. This one has 630,500 px², or 0.0394 mm².
+    let areas = ["reviewed_tissue_mm2", "reviewed_hotspot_tissue_mm2", "reviewed_hotspot_per_mm2"];
+    for (column, cell) in row.iter().filter(|(column, _)| !areas.contains(&column.as_str())) {
+        assert_eq!(&again[column], cell, "{column}");
     }
     assert_eq!(again["atypical"], "", "that version's model could not tell");
+    assert_eq!(cells(&again, [areas[0], areas[1]]), ["0.0394", "0.0199"]);
     reviewed.as_object_mut().unwrap().remove("stamp");
+    for part in ["whole", "hotspot"] {
+        reviewed[part].as_object_mut().unwrap().remove("tissue_mm2");
+    }
     assert!(extends(&desk.json("out/a/reviewed.json"), &reviewed), "{}", desk.text("out/a/reviewed.json"));
     assert!(extends(&desk.json("out/a/mitoses.json"), &found), "{}", desk.text("out/a/mitoses.json"));
     assert_eq!(desk.text("out/a/reviewed.csv"), decisions);

@@ -134,14 +134,13 @@ def test_a_slide_whose_job_always_dies_is_listed_and_failures_can_be_tried_again
     assert run(*LOCALLY, *dying, code=1).count("Error in rule detect") >= 3
     assert [row["status"] for row in table().values()] == ["ok", "pending", "failed"]
 
-    before = times("mitoses.state")
+    before = times("*.done")
     run(*LOCALLY, "forget_failures")
     run(*LOCALLY)
     assert [row["status"] for row in table().values()] == ["ok", "ok", "failed"]
-    assert {path.parent.name for path, time in times("mitoses.state").items() if time != before.get(path)} == {
-        "b",
-        "lost",
-    }
+    keys = [slide["key"] for slide in json.loads(run("whyslide", "cohort", "list", "samples.csv"))]
+    done_again = {path.parent.name for path, time in times("*.done").items() if time != before.get(path)}
+    assert done_again == {*keys[1:], "explained"}
 
 
 def test_wrong_settings_stop_the_run_before_any_job():
