@@ -21,8 +21,9 @@ pub(super) fn scan(light: Vec<f32>, side: usize, mpp: f32, at_20x: bool, rng: &m
         let filter = if rng.random() { FilterType::Triangle } else { FilterType::Lanczos3 };
         image = resize(&image, reduced, reduced, filter);
     }
-    if rng.random_bool(if at_20x { 0.6 } else { 0.3 }) {
-        image = compressed(&image, rng.random_range(50..95));
+    if rng.random_bool(if at_20x { 0.7 } else { 0.3 }) {
+        // Many slides are stored at quality 30.
+        image = compressed(&image, rng.random_range(25..90));
     }
     if at_20x {
         // Slides are enlarged with this filter too.

@@ -90,7 +90,8 @@ impl Crops<'_> {
         pixels.par_chunks_mut(CROP * CROP * 3).zip(cells).enumerate().for_each(|(index, (pixels, cell))| {
             let rng = &mut self.seeds.rng(step * (BATCH + 1) + 1 + index);
             let fine = 1. - coarse[usize::from(index >= MITOSES_PER_BATCH)];
-            let at_20x = !is_coarse(cell) && !rng.random_bool(left_fine / fine);
+            // Cells that are at 20× already are scanned again too, or the marks of that scan would mean a mitosis.
+            let at_20x = is_coarse(cell) || !rng.random_bool(left_fine / fine);
             picture(self.fields, cell, self.settings.classifier_pixel.0 as f32, at_20x, rng, pixels);
         });
         pixels
