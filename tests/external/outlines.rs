@@ -119,7 +119,7 @@ fn region_files_that_were_misread_give_the_calls_that_lie_in_them() {
         assert_eq!(calls(name, options), left, "{name}");
     }
     let cores = fs::read_to_string(results.path().join("tma-cores/annotations.csv")).unwrap();
-    assert!(cores.lines().count() == 2 && cores.contains(&format!(",A-1,TMA core,ok,{},", left.len())), "{cores}");
+    assert!(cores.lines().count() == 2 && cores.contains(&format!(",A-1,,ok,{},", left.len())), "{cores}");
 }
 
 #[test]

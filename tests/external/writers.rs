@@ -6,7 +6,10 @@ mod table;
 use std::path::Path;
 
 use table::{mean_difference, reduced};
-use whyslide::slide::{GivenScale, Point, Pyramid, RgbImage, inspect};
+use whyslide::{
+    results::{Findings, ImageFolder},
+    slide::{GivenScale, Point, Pyramid, RgbImage, inspect},
+};
 
 use super::*;
 
@@ -28,19 +31,17 @@ fn every_writer_compression_and_layout_gives_the_source_pixels_and_shows_damage(
 
 #[test]
 #[ignore = "needs the real data"]
-fn scanners_and_converters_files_give_the_pixels_and_count_of_a_plain_tiff() {
+fn scanners_and_converters_files_give_the_pixels_and_calls_of_a_plain_tiff() {
     let files = whyslide_store::entries(&sample("")).unwrap();
     assert_eq!(files.len(), 12);
     let results = tempfile::tempdir().unwrap();
-    let count = |file: &Path| {
+    let detect = |file: &Path| {
         let out = results.path().join(file.file_name().unwrap());
         output(whyslide("mitosis detect --mpp 0.2274 -o").arg(&out).arg(file));
-        let mut summary = csv::Reader::from_path(out.join("summary.csv")).unwrap();
-        let row: std::collections::HashMap<String, String> = summary.deserialize().next().unwrap().unwrap();
-        ["mitoses", "tissue_mm2"].map(|column| row[column].parse::<f64>().unwrap())
+        Findings::open(&ImageFolder::all(&out).unwrap()[0]).unwrap()
     };
-    let [calls, area] = count(&sample("plain.tif"));
-    assert!(calls > 0. && (area - 0.0305).abs() < 0.001, "{calls} in {area}");
+    let plain = detect(&sample("plain.tif"));
+    assert!(plain.called().len() >= 2 && (plain.record.tissue_mm2 - 0.0305).abs() < 0.001);
     for file in &files {
         // Reduced by 8, the pixels come from the lower levels of those files that have them.
         for factor in [1, 8] {
@@ -48,8 +49,15 @@ fn scanners_and_converters_files_give_the_pixels_and_count_of_a_plain_tiff() {
             let difference = mean_difference(&without_gaps(file, factor), &plain);
             assert!(difference < 4., "{file:?} at 1/{factor} is off by {difference}");
         }
-        let found = count(file);
-        assert!(found[0] == calls && (found[1] - area).abs() < 0.001, "{file:?}: {found:?}");
+        let found = detect(file);
+        assert!((found.record.tissue_mm2 - plain.record.tissue_mm2).abs() < 0.001, "{file:?}");
+        // Lossy compression moves a score a little, which may take it across the threshold. Scenes are moved sideways.
+        for (one, other) in [(&plain, &found), (&found, &plain)] {
+            for call in one.called() {
+                let twin = other.figures.iter().find(|figure| (figure.at.y - call.at.y).abs() < 3.);
+                assert!(twin.is_some_and(|twin| (twin.score - call.score).abs() < 0.07), "{file:?}: {:?}", call.at);
+            }
+        }
         let stated = inspect(file, GivenScale::default()).unwrap().mpp.map(|mpp| (mpp * 1e4).round());
         assert_eq!(stated, (!file.ends_with("magnification-only.svs")).then_some(2274.), "{file:?}");
     }

@@ -11,7 +11,9 @@ function thresholdSlider(session) {
   const value = h("output", { for: "threshold" });
   // Hundredths, which the page can show exactly, and the model's own threshold, which may lie between two.
   const chosen = () => {
-    const rounded = Math.max(floor, Math.round(slider.valueAsNumber * 100) / 100);
+    // The floor may lie between two hundredths, and the slider's end must still reach it.
+    const isAtEnd = slider.valueAsNumber - floor < 1e-6;
+    const rounded = isAtEnd ? floor : Math.max(floor, Math.round(slider.valueAsNumber * 100) / 100);
     return Math.abs(rounded - usual) < 0.005 ? usual : rounded;
   };
   const reset = button("Reset", () => session.setThreshold(usual), { class: "link", title: `The model's is ${usual}` });
