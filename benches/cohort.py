@@ -17,6 +17,7 @@ from slides import FIELD, write_slide
 
 COPIES = 10
 PLANNED = 10_000
+FINISHED = 2_000
 
 
 def report(name: str, scratch: Path, *command: str | Path) -> None:
@@ -34,6 +35,17 @@ def job(program: str, slide: Path, threads: int) -> Path:
     command = ("cohort", "job", sheet, key, "-o", results, "--threads", str(threads))
     report(f"{slide.name}, {threads} threads", slide.parent, program, *command)
     return results / slide.stem
+
+
+def rerun(program: str, field: Image.Image, scratch: Path) -> None:
+    """Reports a run that finds all its work done."""
+    (scratch / "fields").mkdir()
+    for index in range(FINISHED):
+        x, y = 16 * (index % 50), 16 * (index // 50)
+        field.crop((x, y, x + 128, y + 128)).save(scratch / f"fields/{index}.jpg")
+    command = ("mitosis", "detect", scratch / "fields", "--mpp", "0.25", "-o", scratch / "finished")
+    run(program, *command)
+    report(f"a second run over {FINISHED:,} small images", scratch, program, *command)
 
 
 def main() -> None:
@@ -56,6 +68,8 @@ def main() -> None:
         for copy in range(1, COPIES):
             shutil.copytree(folder, folder.with_name(str(copy)))
         report(f"explaining {COPIES} of the last", scratch, program, "mitosis", "explain", folder.parent)
+
+        rerun(program, field, scratch)
 
         run(program, "cohort", "workflow", scratch / "cohort")
         snakemake = ("snakemake", "--snakefile", scratch / "cohort/Snakefile", "--directory", scratch / "cohort")
