@@ -21,6 +21,7 @@ pub(crate) use counting::Counting;
 pub(crate) use evaluate::Evaluator;
 pub use explain::{ExplainOptions, Fades};
 pub(crate) use explaining::Explaining;
+#[cfg(feature = "cli")]
 pub(crate) use merge::finish;
 pub use merge::merge;
 pub(crate) use pool::Pool;
