@@ -18,8 +18,8 @@ threads: 2
 
 # What a job asks for; each retry doubles it. These are measured with the starter model, and logs/ has each job's use.
 requests:
-  # 0.65 on a processor with VNNI, and up to 2.2 times that without.
-  core_seconds_per_mm2: 1.0
+  # About 1.4 on a processor with VNNI, and up to 1.8 times that without.
+  core_seconds_per_mm2: 2.0
   # The processor needs 0.2, and the rest is for reading the results back.
   explain_seconds_per_slide: 0.3
   start_minutes: 3
