@@ -87,12 +87,6 @@ impl Provenance {
         self.trained.is_empty()
     }
 
-    /// A hash that changes whenever the training or the calibration files do.
-    pub fn fingerprint(&self) -> String {
-        let joined = |keys: &BTreeSet<String>| keys.iter().map(String::as_str).collect::<Vec<_>>().join(",");
-        fingerprint([format!("trained={};calibrated={}", joined(&self.trained), joined(&self.calibrated)).as_bytes()])
-    }
-
     /// Warns of the `scored` images that the model has seen, whatever they are now called.
     ///
     /// It also warns of those that share a case with such an image in `scored` or in `dataset`, so `dataset` should
@@ -228,6 +222,5 @@ mod tests {
         let older: Provenance =
             serde_json::from_str(r#"{"trained":["a","b"],"calibrated":["c"],"cases":["d"]}"#).unwrap();
         assert_eq!(serde_json::to_string(&older).unwrap(), r#"{"trained":["a","b"],"calibrated":["c"]}"#);
-        assert_eq!(older.fingerprint(), fingerprint([&b"trained=a,b;calibrated=c"[..]]));
     }
 }
